@@ -1,0 +1,1 @@
+"""Lemmalog: a memory for LLM agents that is a deductive database."""

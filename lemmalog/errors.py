@@ -1,0 +1,46 @@
+"""Every refusal is an `Error` that gives the cause, the place if there is one, and a fix."""
+
+
+class Error(Exception):
+    """A request was refused. It changed nothing."""
+
+    def __init__(self, cause: str, fix: str, line: int | None = None, column: int | None = None) -> None:
+        super().__init__(cause, fix, line, column)
+        self.cause = cause
+        self.fix = fix
+        self.line = line
+        self.column = column
+
+    def __str__(self) -> str:
+        place = ", ".join(f"{word} {at}" for word, at in (("line", self.line), ("column", self.column)) if at)
+        return f"{place + ': ' if place else ''}{self.cause}. Fix: {self.fix}."
+
+
+class RuleError(Error):
+    """Rules or a goal are not valid."""
+
+
+class DataError(Error):
+    """A fact, a value or a file is not valid."""
+
+
+class UsageError(Error):
+    """An argument is wrong, or names something that does not exist."""
+
+
+class LimitError(Error):
+    """The request ran past a budget or a stated limit."""
+
+
+class ProtocolError(Error):
+    """A message does not follow the wire specification."""
+
+
+class UnavailableError(Error):
+    """The daemon or a worker is gone. Unlike other errors, this leaves open whether a write was applied."""
+
+
+def brief(text: str, length: int = 200) -> str:
+    """The text on one line, cut to a length that suits a message."""
+    line = " ".join(text[: 4 * length].split())
+    return line if len(line) <= length else line[: length - 3] + "..."

@@ -1,0 +1,64 @@
+"""Turns lark's syntax errors into ones that say what the writer probably meant."""
+
+import re
+
+from lark import UnexpectedInput, UnexpectedToken
+
+from lemmalog.errors import RuleError, brief
+
+_TERMINALS = {
+    "WORD": "a name",
+    "NUMBER": "a value",
+    "LPAR": "`(`",
+    "RPAR": "`)`",
+    "COMMA": "`,`",
+    "STOP": "`.`",
+    "COMPARISON": "a comparison",
+}
+
+# Habits from other languages, by the text at which parsing stopped.
+_HABITS = (
+    (r"'|[\u2018\u2019\u201c\u201d]", 'quote text with plain double quotes: "like this"'),
+    (r'"(?![^"]*")', 'close the quote; write \\" for a quote, and \\\\ for a backslash, inside text'),
+    (r"//|/\*|--", "start a comment with # or %"),
+    (r";|\||or\b", "write one rule for each alternative"),
+    (r"&|and\b", "separate literals with a comma"),
+    (r"\\\+|~", "negate an atom with `!`"),
+    (r"is\b|:=", "write an equation with `=`"),
+    (r"<-|->|=>|if\b", "write a rule as `head :- body.`"),
+    (r"\?", "write a variable with a capital, as in `X`, and a goal without `?-`"),
+    (r"\[|\{", "there are no lists or records; write one fact for each element"),
+)
+
+
+def explain_syntax_error(error: UnexpectedInput, text: str, start: str) -> RuleError:
+    """The refusal for a `program` or a `goal` that does not parse."""
+    expected = error.accepts or error.expected if isinstance(error, UnexpectedToken) else getattr(error, "allowed", ())
+    if isinstance(error, UnexpectedToken) and error.token.type == "$END":
+        offset, line, column = error.token.end_pos or 0, error.token.end_line or 1, error.token.end_column or 1
+        cause, rest = f"the {start} ends too soon", ""
+    else:
+        offset, line, column = error.pos_in_stream or 0, error.line, error.column
+        rest = text[offset:]
+        found = re.match(r"\w+|.", rest, re.DOTALL)
+        cause = f"unexpected `{brief(found[0] if found else '', 40)}`"
+    return RuleError(cause, _fix(text[:offset], rest, text[offset:], set(expected), start), line, column)
+
+
+def _fix(before: str, rest: str, after: str, expected: set[str], start: str) -> str:
+    for pattern, fix in _HABITS:
+        if re.match(pattern, rest):
+            return fix
+    nearby = before[-200:] + after[:200].partition("\n")[0]
+    if re.search(r"[\w)] *% *\w+ *[=,.)<>\\!]", nearby):
+        return "% starts a comment; write `mod` for a remainder"
+    if start == "goal" and rest.startswith(":-"):
+        return "ask for the body alone, or install the rule first"
+    if "STOP" in expected and "RPAR" not in expected:
+        return "end each clause with a period, and separate literals with commas"
+    if re.search(r'"[^"\n]*\n[^"]*"$', before[-200:]):
+        return "close the quote that opens on an earlier line"
+    if "RPAR" in expected and rest[:1] not in ("", "."):
+        return 'separate terms with commas, and quote text that is not one plain word: "St. Louis"'
+    options = [words for terminal, words in _TERMINALS.items() if terminal in expected]
+    return f"put {' or '.join(options) or 'a clause such as `p(X) :- q(X).`'} here"

@@ -1,0 +1,130 @@
+"""What the operations return. The embedded, blocking and asyncio interfaces share these types."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from lemmalog.values import Row, Value, spell
+
+
+@dataclass(slots=True)
+class Fault:
+    """A derivation that is absent because its arithmetic or a comparison has no result."""
+
+    rule: str
+    cause: str
+    sample: dict[str, Value]
+
+    def __str__(self) -> str:
+        sample = ", ".join(f"{name} = {spell(value)}" for name, value in self.sample.items())
+        return f"{self.cause} in `{self.rule}`" + (f", where {sample}" if sample else "")
+
+
+@dataclass(slots=True)
+class Commit:
+    """A transaction that took effect."""
+
+    epoch: int
+    faults: Sequence[Fault] = ()
+
+
+@dataclass(slots=True)
+class Batch:
+    """Rules and facts that were installed together, and leave together."""
+
+    id: str
+    text: str
+    epoch: int
+    warnings: Sequence[str] = ()
+    faults: Sequence[Fault] = ()
+
+
+class Answer(list[Row]):
+    """The distinct rows that satisfy a goal at one epoch, in no particular order."""
+
+    __slots__ = ("columns", "confidences", "epoch", "faults", "warnings")
+    columns: tuple[str, ...]
+    confidences: list[float]
+    epoch: int
+    faults: Sequence[Fault]
+    warnings: Sequence[str]
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class _RowEvent:
+    relation: str
+    row: Row
+    confidence: float = 1.0
+    goal: str = field(default="", compare=False, repr=False)
+
+
+class Added(_RowEvent):
+    """The row now answers the goal."""
+
+    __slots__ = ()
+
+
+class Retracted(_RowEvent):
+    """The row no longer answers the goal with this confidence."""
+
+    __slots__ = ()
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Cleared:
+    """Forget every row of the goal."""
+
+    relation: str
+    goal: str = field(default="", compare=False, repr=False)
+
+
+Event = Added | Retracted | Cleared
+
+
+@dataclass(slots=True)
+class Update:
+    """Everything that one epoch changed for a subscription, or a snapshot at that epoch."""
+
+    epoch: int
+    events: list[Event]
+
+
+@dataclass(slots=True)
+class Operator:
+    """A node of the operator graph. Counts and times run from when it was last planned."""
+
+    kind: str
+    label: str
+    rows_in: int
+    rows_out: int
+    seconds: float
+    inputs: Sequence["Operator"] = ()
+
+    def lines(self, indent: str = "") -> list[str]:
+        figures = f"[{self.rows_in:,} in, {self.rows_out:,} out, {self.seconds * 1e3:.3f} ms]"
+        below = [line for operator in self.inputs for line in operator.lines(indent + "  ")]
+        return [f"{indent}{self.kind} {self.label}  {figures}", *below]
+
+
+@dataclass(slots=True)
+class Arrangement:
+    """A stored relation, and the sets of columns that it is indexed by."""
+
+    relation: str
+    rows: int
+    bytes: int
+    indexes: Sequence[Sequence[int]]
+
+
+@dataclass(slots=True)
+class Explanation:
+    """The operator graph of a space, in order of evaluation."""
+
+    operators: Sequence[Operator]
+    arrangements: Sequence[Arrangement]
+
+    def __str__(self) -> str:
+        lines = [line for operator in self.operators for line in operator.lines()]
+        for stored in self.arrangements:
+            indexes = "".join(f", by {list(columns)}" for columns in stored.indexes)
+            lines.append(f"Arrangement {stored.relation}  [{stored.rows:,} rows, {stored.bytes:,} bytes{indexes}]")
+        return "\n".join(lines)

@@ -1,0 +1,69 @@
+"""What a value is: a 64-bit integer, a finite float or NFC text, each with exactly one canonical form."""
+
+import json
+import math
+import numbers
+import re
+import reprlib
+import unicodedata
+from fractions import Fraction
+
+from lemmalog.errors import DataError, LimitError
+
+Value = int | float | str
+Row = tuple[Value, ...]
+
+INTEGERS = range(-(2**63), 2**63)
+MAX_TEXT = 1 << 20
+_NUMERAL = re.compile(r"[+-]?(?:[0-9]{1,400}(?:\.[0-9]{0,400})?|\.[0-9]{1,400})(?:[eE][+-]?[0-9]{1,3})?")
+
+
+def canonical(value: object) -> Value:
+    """The one form in which a value is stored. Raises `DataError` for anything that is not a value."""
+    if isinstance(value, str):
+        return _canonical_text(str.__str__(value))
+    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
+        if (integer := int(value)) not in INTEGERS:
+            raise DataError("an integer does not fit in 64 bits", "pass it as text")
+        return integer
+    if isinstance(value, numbers.Real) and not isinstance(value, numbers.Rational):
+        if not math.isfinite(real := float(value)):
+            raise DataError(f"{real} is not a finite number", "leave the fact out, or pass text")
+        return int(real) if real.is_integer() and int(real) in INTEGERS else real
+    raise DataError(f"{reprlib.repr(value)} is not a value", "pass an integer, a float or text")
+
+
+def _canonical_text(text: str) -> str:
+    if len(text) > MAX_TEXT:
+        raise LimitError(f"a text has more than {MAX_TEXT:,} characters", "split it into several facts")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise DataError(f"{reprlib.repr(text)} holds half of a surrogate pair", "pass whole characters") from None
+    return unicodedata.normalize("NFC", text)
+
+
+def from_token(token: str) -> Value:
+    """The value of a field in a file: a number if that prints back the same, or else the text."""
+    if _NUMERAL.fullmatch(token):
+        number = float(token) if token.strip("-0123456789") else int(token)
+        fits = number in INTEGERS if isinstance(number, int) else math.isfinite(number)
+        if fits and str(value := canonical(number)) == token:
+            return value
+    return token
+
+
+def exact(value: Value) -> int | Fraction | None:
+    """The number that a value counts as in ordering and arithmetic; None for text that spells no numeral."""
+    if isinstance(value, int):
+        return value
+    if isinstance(value, float):
+        return Fraction(repr(value))
+    if not _NUMERAL.fullmatch(value):
+        return None
+    return Fraction(value) if value.strip("+-0123456789") else int(value)
+
+
+def spell(value: Value) -> str:
+    """The value as it is written in a rule."""
+    return json.dumps(value, ensure_ascii=False)
