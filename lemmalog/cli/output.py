@@ -1,0 +1,105 @@
+"""Results, sorted, as lines for a terminal or as CSV files that read back to the same rows."""
+
+import csv
+import os
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from operator import itemgetter
+from pathlib import Path
+
+from lemmalog.cli.fields import TRUE, header_for, printable, to_field, to_term
+from lemmalog.cli.records import about
+from lemmalog.errors import UsageError
+from lemmalog.values import Row, Value
+
+_BLOCK = 10_000
+
+Progress = Callable[[int], object]
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """A derived relation, or the answer to a `--query`."""
+
+    name: str
+    goal: str
+    columns: Sequence[str]
+    is_relation: bool
+
+    def path(self, folder: Path) -> Path:
+        return folder / f"{self.name}.csv"
+
+
+def sort_rows(rows: list[Row]) -> None:
+    """Numbers, then text by code point. A stable sort for each column is quicker than comparing tuples."""
+    for at in reversed(range(len(rows[0]) if rows else 0)):
+        column = itemgetter(at)
+        if str in (types := set(map(type, map(column, rows)))) and len(types) > 1:
+            numbers = [row for row in rows if not isinstance(row[at], str)]
+            rows[:] = sorted(numbers, key=column) + sorted(
+                (row for row in rows if isinstance(row[at], str)), key=column
+            )
+        else:
+            rows.sort(key=column)
+
+
+def _blocks(rows: Sequence[Row], spell: Callable[[Value], Value], progress: Progress) -> Iterator[list[Row]]:
+    """The rows with their text respelt."""
+    for start in range(0, len(rows), _BLOCK):
+        block = rows[start : start + _BLOCK]
+        columns = []
+        for column in zip(*block, strict=True):
+            texts = {value: spell(value) for value in set(column) if isinstance(value, str)}
+            columns.append(map(texts.get, column, column) if texts else iter(column))
+        yield list(zip(*columns, strict=True)) if columns else list(block)
+        progress(len(block))
+
+
+def to_text(result: Result, rows: Sequence[Row], progress: Progress) -> Iterator[str]:
+    """A relation as facts, or a goal with a line for each answer."""
+    if result.is_relation:
+        template = f"{result.name}({', '.join(['%s'] * len(result.columns))}).\n"
+        nothing = f"# {result.name} has no rows\n"
+    else:
+        template = (", ".join(f"{name} = %s" for name in result.columns) or "true") + "\n"
+        nothing = "false\n"
+        yield f"?- {printable(result.goal)}\n"
+    if not rows:
+        yield nothing
+    for block in _blocks(rows, to_term, progress):
+        yield "".join(map(template.__mod__, block))
+
+
+def prepare_folder(folder: Path, results: Sequence[Result], facts: Path | None, inputs: Collection[Path]) -> None:
+    """Creates the folder, or refuses if writing the results there would harm the inputs."""
+    with about(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        if facts and folder.samefile(facts):
+            cause = "results in the --facts folder would overwrite input files, or be read as facts by the next run"
+            raise UsageError(cause, "give --out another folder")
+    names: dict[str, str] = {}
+    for result in results:
+        with about(path := result.path(folder)):
+            if path.exists() and any(map(path.samefile, inputs)):
+                raise UsageError("writing it would overwrite an input file", "give --out another folder")
+            if (other := names.setdefault(result.name.casefold(), result.name)) != result.name:
+                raise UsageError(f"`{other}` has the same file where letter case is ignored", "rename one relation")
+
+
+def write_file(folder: Path, result: Result, rows: Sequence[Row], progress: Progress) -> None:
+    """Replaces the result's file once the new one is whole."""
+    path = result.path(folder)
+    partial = folder / f".lemmalog-{os.getpid()}.partial"
+    with about(path):
+        try:
+            with partial.open("w", encoding="utf-8", newline="") as file:
+                writer = csv.writer(file, lineterminator="\n")
+                if result.columns:
+                    writer.writerow(header_for(result.columns))
+                    for block in _blocks(rows, to_field, progress):
+                        writer.writerows(block)
+                elif rows:
+                    writer.writerow([TRUE])
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)

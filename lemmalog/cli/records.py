@@ -1,0 +1,166 @@
+"""Files as text, and CSV or TSV text as rows of fields. Every failure is an `Error` that names the file.
+
+Rows come in blocks, so that a regular block is checked by a few calls that loop in C. Only a block with something
+to mend or to report is gone through row by row.
+"""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice, tee
+from pathlib import Path
+from typing import NamedTuple
+
+from lemmalog.errors import DataError, Error
+from lemmalog.limits import MAX_TEXT
+
+BLOCK = 500
+_SEPARATORS = ",;\t"
+_DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*\n?')
+
+
+class Record(NamedTuple):
+    line: int
+    fields: list[str]
+
+
+@contextmanager
+def about(subject: object) -> Iterator[None]:
+    """Puts the subject in front of the errors of a block, and turns those of the system into refusals."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        fix = "check the path, its permissions and the free space"
+        raise DataError(f"{subject}: {error.strerror or error}", fix) from None
+    except Error as error:
+        place = "".join(f", {word} {at}" for word, at in (("line", error.line), ("column", error.column)) if at)
+        raise type(error)(f"{subject}{place}: {error.cause}", error.fix) from None
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator["io.TextIOWrapper[io.BufferedReader]"]:
+    """The file as Unicode, without its byte-order mark and with `\\n` for every kind of line end."""
+    with path.open("rb") as binary, io.TextIOWrapper(binary, json.detect_encoding(binary.peek(4))) as text:
+        try:
+            yield text
+        except UnicodeDecodeError:
+            line = None
+            if text.seekable():
+                text.seek(0)
+                text.reconfigure(errors="replace")
+                line = next((number for number, content in enumerate(text, 1) if "\ufffd" in content), None)
+            raise DataError("this is not UTF-8 text", 'save it as UTF-8 ("CSV UTF-8" in Excel)', line) from None
+
+
+@dataclass(slots=True)
+class Block:
+    """Consecutive rows, and the lines that they were parsed from."""
+
+    rows: list[list[str]]
+    lines: list[str]
+    first_line: int
+    separator: str
+
+    def regular_fields(self, width: int) -> list[str] | None:
+        """All the fields, row after row, if `records` would change nothing and every row has this width."""
+        fields = list(chain.from_iterable(self.rows))
+        regular = set(map(len, self.rows)) == {width} and all(map(any, self.rows))
+        return (
+            fields
+            if regular and "\ufeff" not in "".join(self.lines) and list(map(str.strip, fields)) == fields
+            else None
+        )
+
+    def records(self, width: int) -> Iterator[Record]:
+        """The rows that are not empty, without unquoted padding and without empty fields beyond the width."""
+        # Files that were joined end to end have a byte-order mark at each seam.
+        reader = csv.reader((line.removeprefix("\ufeff") for line in self.lines), _dialect(self.separator))
+        start = 0
+        for row in reader:
+            text = "".join(self.lines[start : reader.line_num])
+            fields = [_unpadded(field, text) for field in row] if '"' in text else list(map(str.strip, row))
+            while len(fields) > width and not fields[-1]:
+                fields.pop()
+            if any(fields):
+                yield Record(self.first_line + start, fields)
+            start = reader.line_num
+
+
+def _unpadded(field: str, text: str) -> str:
+    bare = field.strip()
+    return field if bare != field and '"' + field.replace('"', '""') + '"' in text else bare
+
+
+def _dialect(separator: str) -> type[csv.Dialect]:
+    class Dialect(csv.excel):
+        delimiter = separator
+        skipinitialspace = True
+        strict = True
+
+    return Dialect
+
+
+def read_blocks(path: Path, separator: str, skip: int, progress: Callable[[int], object]) -> Iterator[Block]:
+    """The rows after the first `skip` lines. `progress` gets the number of bytes read since its last call."""
+    with open_text(path) as text:
+        parsed, kept = tee(islice(text, skip, None))
+        reader = csv.reader(parsed, _dialect(separator))
+        done = position = 0
+        while True:
+            rows: list[list[str]] = []
+            try:
+                rows.extend(islice(reader, BLOCK))
+            except csv.Error:
+                line = skip + done + 1 + sum(1 + "".join(row).count("\n") for row in rows)
+                fix = 'put the whole field in quotes, and write each quote inside it as ""'
+                raise DataError(
+                    "a quote is not closed at the end of its field, or a field is huge", fix, line
+                ) from None
+            if not rows:
+                return
+            yield Block(rows, list(islice(kept, reader.line_num - done)), skip + done + 1, separator)
+            done = reader.line_num
+            progress(text.buffer.tell() - position)
+            position = text.buffer.tell()
+
+
+def find_separator(path: Path, width: int) -> tuple[str, int]:
+    """The separator that gives rows of this width, and the number of lines (0 or 1) that only declare it."""
+    # The limit is global. It leaves room for the longest value with every character escaped.
+    csv.field_size_limit(max(csv.field_size_limit(), 8 * MAX_TEXT))
+    with open_text(path) as text:
+        lines = text.readlines(1 << 16)
+    if lines and (declared := _DECLARATION.fullmatch(lines[0])) and declared[1] not in '" ':
+        return declared[1], 1
+    usual = "\t" if path.suffix.lower() == ".tsv" else ","
+    widths = {separator: _widths(lines, separator, width) for separator in dict.fromkeys([usual, *_SEPARATORS])}
+    # A table with the wrong number of columns must be refused, not read as fewer and longer fields.
+    for separator in "\t;" if width == 1 else "\t":
+        if len(widths[separator]) > 1 and min(widths[separator]) > 1:
+            return separator, 0
+    if width == 1:
+        return usual, 0
+    fitting = [separator for separator, found in widths.items() if set(found) == {width}]
+    if fitting == [",", ";"]:
+        fix = "add a first line `sep=,` or `sep=;`"
+        raise DataError(f"both commas and semicolons split every row into {width} fields", fix, 1)
+    if fitting:
+        return fitting[0], 0
+    # Some row is a title or a mistake. The separator that splits most rows gives the message that makes sense.
+    return max(widths, key=lambda separator: sum((found > 1) + (found == width) for found in widths[separator])), 0
+
+
+def _widths(lines: Iterable[str], separator: str, width: int) -> list[int]:
+    """The number of fields in each row that is not empty, not counting empty fields beyond the width."""
+    rows = csv.reader(lines, _dialect(separator), strict=False)
+    try:
+        filled = [(row, [at for at, field in enumerate(row, 1) if field.strip()]) for row in islice(rows, BLOCK)]
+    except csv.Error:
+        return []
+    return [max(places[-1], min(len(row), width)) for row, places in filled if places]
