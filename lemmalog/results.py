@@ -1,7 +1,8 @@
 """What the operations return. The embedded, blocking and asyncio interfaces share these types."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 
 from lemmalog.values import Row, Value, spell
 
@@ -49,6 +50,20 @@ class Answer(list[Row]):
     warnings: Sequence[str]
 
 
+def answer(
+    rows: list[Row],
+    confidences: list[float],
+    columns: tuple[str, ...],
+    epoch: int,
+    warnings: Sequence[str],
+    faults: Sequence[Fault],
+) -> Answer:
+    result = Answer(rows)
+    result.confidences, result.columns, result.epoch = confidences, columns, epoch
+    result.warnings, result.faults = warnings, faults
+    return result
+
+
 @dataclass(slots=True, unsafe_hash=True)
 class _RowEvent:
     relation: str
@@ -79,6 +94,16 @@ class Cleared:
 
 Event = Added | Retracted | Cleared
 
+# The kinds of event, in the order that they have within an update.
+CLEARED, RETRACTED, ADDED = range(3)
+
+
+def events(kind: int, relation: str | None, goal: str, rows: list[Row], confidences: list[float]) -> Iterable[Event]:
+    """A run of events for one goal. `relation` is None unless the goal is a single atom."""
+    if kind == CLEARED:
+        return [Cleared(relation or goal, goal)]
+    return map(Added if kind == ADDED else Retracted, repeat(relation or goal), rows, confidences, repeat(goal))
+
 
 @dataclass(slots=True)
 class Update:
@@ -90,7 +115,7 @@ class Update:
 
 @dataclass(slots=True)
 class Operator:
-    """A node of the operator graph. Counts and times run from when it was last planned."""
+    """A node of the operator graph. Its counts and time are totals since its rule was installed."""
 
     kind: str
     label: str

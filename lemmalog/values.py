@@ -8,13 +8,13 @@ import reprlib
 import unicodedata
 from fractions import Fraction
 
-from lemmalog.errors import DataError, LimitError
+from lemmalog.errors import DataError, LimitError, UsageError
+from lemmalog.limits import MAX_TEXT
 
 Value = int | float | str
 Row = tuple[Value, ...]
 
 INTEGERS = range(-(2**63), 2**63)
-MAX_TEXT = 1 << 20
 _NUMERAL = re.compile(r"[+-]?(?:[0-9]{1,400}(?:\.[0-9]{0,400})?|\.[0-9]{1,400})(?:[eE][+-]?[0-9]{1,3})?")
 
 
@@ -43,6 +43,17 @@ def _canonical_text(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+def check_label(label: object, role: str) -> str:
+    """The name of an agent or a source."""
+    if not isinstance(label, str):
+        raise UsageError(f"the {role} is {reprlib.repr(label)}", "pass text")
+    return _canonical_text(str.__str__(label))
+
+
+def is_numeral(text: str) -> bool:
+    return _NUMERAL.fullmatch(text) is not None
+
+
 def from_token(token: str) -> Value:
     """The value of a field in a file: a number if that prints back the same, or else the text."""
     if _NUMERAL.fullmatch(token):
@@ -59,7 +70,7 @@ def exact(value: Value) -> int | Fraction | None:
         return value
     if isinstance(value, float):
         return Fraction(repr(value))
-    if not _NUMERAL.fullmatch(value):
+    if not is_numeral(value):
         return None
     return Fraction(value) if value.strip("+-0123456789") else int(value)
 

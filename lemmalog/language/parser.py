@@ -15,12 +15,8 @@ from lemmalog.errors import DataError, LimitError, RuleError, UsageError, brief
 from lemmalog.language import syntax
 from lemmalog.language.hints import explain_syntax_error
 from lemmalog.language.syntax import Aggregate, Atom, Comparison, Constant, Operation, Place, Rule, Term, Variable
+from lemmalog.limits import MAX_ARITY, MAX_LITERALS, MAX_NESTING, MAX_PROGRAM
 from lemmalog.values import Value, canonical
-
-MAX_PROGRAM = 16 << 20
-MAX_LITERALS = 100
-MAX_ARITY = 256
-MAX_NESTING = 100
 
 AGGREGATES = ("count", "sum", "avg", "min", "max")
 _SPELLINGS = {"<=": "=<", "==": "=", "!=": "\\="}
@@ -150,7 +146,9 @@ class _Reader:
         if name == "time":
             return _instant(terms, at)
         if name not in AGGREGATES:
-            raise RuleError(f"`{brief(name)}(...)` is not a term", "put the atom in the body, and share a variable", *at)
+            raise RuleError(
+                f"`{brief(name)}(...)` is not a term", "put the atom in the body, and share a variable", *at
+            )
         if not in_head:
             fix = f"give it a rule of its own, such as `total({name}(X)) :- item(X).`"
             raise RuleError(f"`{name}(...)` stands outside a head, or inside another aggregate", fix, *at)

@@ -1,0 +1,1 @@
+"""The three interfaces to a space: embedded, blocking and asyncio."""

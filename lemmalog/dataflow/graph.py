@@ -1,0 +1,138 @@
+"""The shape of the operator graph: which arrangements, circuits and strata there are, and how rules come and go."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import count
+
+from lemmalog.dataflow.kernels.aggregate import Aggregate, Aggregation
+from lemmalog.dataflow.kernels.arrangement import Arrangement
+from lemmalog.dataflow.kernels.circuit import Circuit
+from lemmalog.dataflow.kernels.distinct import Distinct
+from lemmalog.dataflow.kernels.engine import Engine
+from lemmalog.dataflow.kernels.fixpoint import Fixpoint, Stratum, restamp
+from lemmalog.dataflow.plans import CircuitPlanner
+from lemmalog.language.components import components
+from lemmalog.language.syntax import Relation, Rule, terms_of, variables
+from lemmalog.limits import Limits
+
+
+class Graph(Engine):
+    """Holds a multiset of lowered rules, which must be stratified. Equal rules share one circuit."""
+
+    def __init__(self, limits: Limits) -> None:
+        super().__init__(limits)
+        self.tables: dict[Relation, Arrangement] = {}
+        self._circuits: dict[Rule, Circuit] = {}
+        self._holds: Counter[Rule] = Counter()
+        self._sinks: dict[Arrangement, Distinct] = {}
+        self._levels = count()
+        self.loose: set[Arrangement] = set()
+        """Arrangements that may have no more use."""
+
+    def table(self, relation: Relation) -> Arrangement:
+        """The arrangement of a relation, which is made if need be."""
+        if relation not in self.tables:
+            table = Arrangement(relation, self.budget)
+            sink = self._sinks[table] = Distinct(table)
+            table.stratum = Fixpoint(next(self._levels), [sink])
+            self.tables[relation] = table
+            self.loose.add(table)
+        return self.tables[relation]
+
+    def change(
+        self, added: Sequence[Rule], removed: Sequence[Rule], write: Callable[[], object] | None = None
+    ) -> list[Arrangement]:
+        """In a transaction that has just begun, add or else remove rules, `write` facts, and `propagate`."""
+        self.run.undos.append(partial(self._hold, removed, added))
+        new, gone = self._hold(added, removed)
+        arriving = [self._build(rule) for rule in new]
+        leaving = [self._circuits[rule] for rule in gone]
+        self.run.undos.append(partial(self._detach, arriving))
+        for stratum in self._attach(arriving):
+            for table in stratum.tables:
+                self.open(table)
+            restamp(self.run, stratum.tables)
+        self.run.undos.append(partial(self._attach, leaving))
+        for circuit in (*arriving, *leaving):
+            circuit.arriving, circuit.leaving = not leaving, bool(leaving)
+            self.open(circuit.head)
+        if write:
+            write()
+        changed = self.propagate()
+        for circuit in arriving:
+            self.run.rule = circuit.rule.text
+            circuit.prepare()
+        self._detach(leaving)
+        return changed
+
+    def prune(self, keep: Callable[[Arrangement], bool]) -> bool:
+        """Between transactions, drop the arrangements that are empty and unused. Returns whether there were any."""
+        unused = [t for t in self.loose if not (t.kept or t.readers or t.writers or t.watcher or keep(t))]
+        for table in unused:
+            del self.tables[table.relation], self._sinks[table]
+            table.stratum = None
+        self.loose.clear()
+        return bool(unused)
+
+    def strata(self) -> list[Stratum]:
+        return sorted({table.stratum for table in self.tables.values()}, key=lambda stratum: stratum.level)
+
+    def sweep_all(self) -> None:
+        self.sweep(table for stratum in self.strata() for table in stratum.tables)
+
+    def _hold(self, added: Iterable[Rule], removed: Iterable[Rule]) -> tuple[list[Rule], list[Rule]]:
+        """Count rules in and out. Returns those that got their first hold, and those that lost their last."""
+        new = [rule for rule in dict.fromkeys(added) if rule not in self._holds]
+        self._holds.update(added)
+        self._holds.subtract(removed)
+        gone = [rule for rule in dict.fromkeys(removed) if not self._holds[rule]]
+        for rule in gone:
+            del self._holds[rule]
+        return new, gone
+
+    def _build(self, rule: Rule) -> Circuit:
+        tables = {atom.relation: self.table(atom.relation) for atom in (rule.head, *rule.atoms)}
+        head = tables[rule.head.relation]
+        sink = Aggregate(rule, head) if rule.aggregates else self._sinks[head]
+        invents = not set(variables(terms_of(rule.positives))).issuperset(variables(rule.head.terms))
+        return Circuit(rule, tables, sink, invents, CircuitPlanner(self.symbols))
+
+    def _attach(self, circuits: Sequence[Circuit]) -> list[Stratum]:
+        """Wire circuits in, unless they are. Returns the strata that this merged, lowest first."""
+        for circuit in circuits:
+            circuit.leaving = False
+            if circuit.rule not in self._circuits:
+                self._circuits[circuit.rule] = circuit
+                circuit.head.writers.append(circuit)
+                for table in set(circuit.arrangements):
+                    table.readers.append(circuit)
+        return self._stratify(circuits)
+
+    def _detach(self, circuits: Sequence[Circuit]) -> None:
+        for circuit in circuits:
+            if self._circuits.pop(circuit.rule, None):
+                circuit.head.writers.remove(circuit)
+                for table in set(circuit.arrangements):
+                    table.readers.remove(circuit)
+            self.loose.update([circuit.head, *circuit.arrangements])
+        self._stratify(circuits)
+
+    def _stratify(self, circuits: Sequence[Circuit]) -> list[Stratum]:
+        """Put the heads of these circuits, and all that depends on them, in strata above every other."""
+        heads = [table for circuit in circuits for table in circuit.head.stratum.tables if table.stratum]
+        merged: list[Stratum] = []
+        for tables in reversed(list(components(heads, lambda table: (reader.head for reader in table.readers)))):
+            old = sorted({table.stratum for table in tables}, key=lambda stratum: stratum.level)
+            if len(old) > 1:
+                merged += old
+            sinks = [table.writers[0].sink if table.writers else self._sinks[table] for table in tables]
+            stratum: Stratum
+            if isinstance(sinks[0], Aggregate):
+                stratum = Aggregation(next(self._levels), sinks[0])
+            else:
+                stratum = Fixpoint(next(self._levels), [sink for sink in sinks if isinstance(sink, Distinct)])
+            stratum.meter = old[0].meter if len(old[0].tables) <= len(stratum.tables) else stratum.meter
+            for table in tables:
+                table.stratum = stratum
+        return merged

@@ -1,0 +1,34 @@
+from lemmalog.dataflow.kernels.budget cimport Budget
+from lemmalog.dataflow.kernels.costs cimport to_confidence
+from lemmalog.dataflow.kernels.index cimport Index
+from lemmalog.dataflow.kernels.memory cimport Buffer, Words, new_buffer, new_words
+from lemmalog.dataflow.kernels.native cimport *
+from lemmalog.dataflow.kernels.symbols cimport Symbols
+from lemmalog.dataflow.kernels.table cimport Table
+from lemmalog.dataflow.kernels.zset cimport ZSet, decode_row, new_zset
+
+cdef class Arrangement(Table):
+    cdef readonly object relation
+    cdef public object stratum, watcher
+    cdef readonly list readers, writers
+    cdef Arrangement shared
+    cdef Index sharers
+    cdef Words lost, gained, claimed
+    cdef Buffer log_buffer
+    cdef p_Undo log
+    cdef i64 logged, log_start, fresh, kept_before, tidied, planned_size, version, announced
+    cdef bint opened, untidy
+
+    cdef open(self)
+    cdef save(self, u32 row)
+    cdef weigh(self)
+    cdef put(self, u32 row, bint present, i64 cost)
+    cdef bint is_empty(self, u8 view) noexcept
+    cdef settle(self)
+    cdef object seal(self)
+    cdef undo(self, object mark)
+    cdef tidy(self)
+    cpdef i64 size_version(self) noexcept
+    cdef ZSet _copy(self, Words rows, p_i64 costs, Symbols symbols)
+    cdef i64 claim(self, u32 row) noexcept
+    cdef list claim_changes(self, Symbols symbols)

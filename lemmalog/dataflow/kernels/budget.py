@@ -1,0 +1,67 @@
+"""Counts the memory that a graph holds and the steps that one request takes, and stops it at the limits."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import cython
+
+from lemmalog.limits import Limits
+
+if not cython.compiled:
+    from .native import PyErr_CheckSignals, i64
+
+_STEPS_BETWEEN_CHECKS = cython.declare(i64, 1 << 22)
+
+
+class ExhaustedError(Exception):
+    """A budget ran out. The argument names its field of `Limits`."""
+
+
+def _ignore(steps: int) -> None:
+    pass
+
+
+class Budget:
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self.progress: Callable[[int], object] = _ignore
+        self.max_memory = limits.memory
+        self.max_steps = limits.steps
+        self.max_recursion_steps = limits.recursion_steps
+        self.memory = self.steps = self.deadline = self.checkpoint = self.reported = 0
+        self.enforced = False
+        self.inventor = ""
+
+    def start(self) -> None:
+        """Begin a request. Clear `enforced` before work that must not fail, such as a rollback."""
+        self.steps = self.reported = 0
+        self.enforced = True
+        self.confine("")
+
+    def charge(self, size: i64) -> None:
+        """Account for memory that is about to be taken or, if negative, has been given back."""
+        if size > 0 and self.enforced and self.memory + size > self.max_memory:
+            raise ExhaustedError("memory")
+        self.memory += size
+
+    def spend(self, steps: i64) -> None:
+        self.steps += steps
+        if self.steps > self.checkpoint:
+            self._check()
+
+    def confine(self, inventor: str) -> None:
+        """Apply the tighter limit for a recursion in which this rule invents values, or with no rule, lift it."""
+        self.inventor = inventor
+        self.deadline = self.max_steps
+        if inventor and self.max_recursion_steps < self.max_steps - self.steps:
+            self.deadline = self.steps + self.max_recursion_steps
+        self.checkpoint = min(self.deadline, self.reported + _STEPS_BETWEEN_CHECKS)
+
+    def _check(self) -> None:
+        if self.steps > self.deadline:
+            raise ExhaustedError("steps" if self.deadline == self.max_steps else "recursion_steps")
+        PyErr_CheckSignals()
+        self.progress(self.steps - self.reported)
+        self.reported = self.steps
+        self.checkpoint = min(self.deadline, self.reported + _STEPS_BETWEEN_CHECKS)

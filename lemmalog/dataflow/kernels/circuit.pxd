@@ -1,0 +1,30 @@
+from lemmalog.dataflow.kernels.arrangement cimport Arrangement
+from lemmalog.dataflow.kernels.execution cimport Run, Sink
+from lemmalog.dataflow.kernels.memory cimport Words
+from lemmalog.dataflow.kernels.native cimport *
+from lemmalog.dataflow.kernels.plan cimport Plan
+
+cdef class Circuit:
+    cdef readonly object rule
+    cdef readonly Arrangement head
+    cdef readonly list atoms, plans
+    cdef readonly list[Arrangement] arrangements
+    cdef readonly Sink sink
+    cdef readonly i64 external
+    cdef readonly bint invents
+    cdef public bint arriving, leaving
+    cdef str text
+    cdef readonly object planner
+    cdef list negated, retired
+    cdef i64 version
+
+    cdef start(self, Run run)
+    cdef recurse(self, Run run)
+    cdef rederive(self, Run run, Words rows)
+    cdef bint is_costly(self) except -1
+    cpdef prepare(self)
+    cdef _propagate(self, Run run, i64 start, i64 stop)
+    cdef bint _is_barren(self, Run run, i64 seed) except -1
+    cdef _execute(self, Run run, i64 seed)
+    cdef Plan _plan(self, i64 seed)
+    cdef _retire(self)

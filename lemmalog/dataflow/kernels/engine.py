@@ -1,0 +1,297 @@
+"""Runs transactions and queries over the graph that graph.py builds.
+
+A transaction is `begin`, then writes or changes of the graph, then `propagate`, and then `prepare` or `abort`.
+Prepared transactions stack up: `commit` makes the oldest final, and `abort` undoes the newest.
+"""
+
+from __future__ import annotations
+
+import reprlib
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from heapq import heappop, heappush
+from typing import Any
+
+import cython
+
+from lemmalog.errors import DataError, Error
+from lemmalog.language.syntax import Relation
+from lemmalog.limits import Limits
+from lemmalog.results import Fault
+from lemmalog.values import Row, Value
+
+if not cython.compiled:
+    from .arrangement import Arrangement
+    from .budget import Budget
+    from .circuit import Circuit
+    from .claims import claim, disclaim
+    from .collector import Collector
+    from .costs import to_cost
+    from .encoding import as_row, encode_row, encode_rows
+    from .execution import Frame, Run
+    from .fixpoint import Stratum
+    from .native import CHUNK, NONE, READ, Bool, Chunk, i64, u32
+    from .plan import Plan
+    from .symbols import Symbols
+    from .zset import ZSet
+
+_CHANGE = "pass (relation, row, +1), (relation, row, +1, confidence) or (relation, row, -1)"
+
+
+@cython.cclass
+class Engine:
+    budget = cython.declare(Budget, visibility="readonly")
+    symbols = cython.declare(Symbols, visibility="readonly")
+    run = cython.declare(Run, visibility="readonly")
+    opened: list[Arrangement] | None  # by the transaction under way
+    schedule: list[tuple[int, Stratum]]
+    prepared: Any
+    untidy: list[Arrangement]
+
+    def __init__(self, limits: Limits) -> None:
+        self.budget = Budget(limits)
+        self.symbols = Symbols(self.budget)
+        self.run = Run(self.budget, self.symbols)
+        self.schedule, self.untidy = [], []
+        self.prepared = deque()
+
+    def begin(self) -> None:
+        self._start_request()
+        self.opened = []
+        self.run.undos = []
+
+    @cython.cfunc
+    def _start_request(self) -> None:
+        self.budget.start()
+        self.run.rule = ""
+        if self.run.faults:
+            self.run.faults = {}
+
+    @cython.ccall
+    def open(self, table: Arrangement) -> None:
+        """Bring an arrangement into the transaction, and have its stratum evaluated."""
+        if not table.opened:
+            table.open()
+            cython.cast(list, self.opened).append(table)
+        stratum: Stratum | None = table.stratum
+        if stratum is not None and not stratum.scheduled:
+            stratum.scheduled = True
+            heappush(self.schedule, stratum.entry)
+
+    def encode(self, rows: Iterable[Sequence[Value]]) -> ZSet:
+        """Rows to `load` in the next transaction, with no sweep between."""
+        self._start_request()
+        try:
+            return encode_rows(self.symbols, rows)
+        finally:
+            self.budget.enforced = False
+
+    def load(self, table: Arrangement, rows: ZSet, source: Value, cost: i64) -> None:
+        self.open(table)
+        code: u32 = self.symbols.encode(source)
+        opener = self.open
+        found = cython.declare(Chunk)
+        start: i64
+        i: i64
+        if not table.count:
+            table.reserve(rows.count)
+        for start in range(0, rows.count, CHUNK):
+            count: i64 = min(rows.count - start, CHUNK)
+            table.locate(rows.cells + start * rows.arity, rows.arity, table.identity.at, count, found, True)
+            for i in range(count):
+                claim(table, found[i], code, cost, opener)
+
+    def apply(
+        self,
+        changes: Iterable[Any],
+        asserter: Value,
+        retracter: Value | None,
+        resolve: Callable[[Any, int, bool], Arrangement | None],
+    ) -> None:
+        """Apply changes as users write them. A retraction removes the claim of `retracter`, or if None, all.
+
+        `resolve` takes a name, an arity and whether the change is an assertion. It may refuse the change.
+        """
+        asserting: u32 = self.symbols.encode(asserter)
+        retracting: u32 = NONE if retracter is None else self.symbols.encode(retracter)
+        opener = self.open
+        cells = cython.declare(Chunk)
+        last_name: object = self
+        table: Arrangement | None = None
+        number: i64 = 0
+        for change in changes:
+            number += 1
+            try:
+                if not isinstance(change, (tuple, list)) or not 3 <= len(change) <= 4:
+                    raise DataError(f"{reprlib.repr(change)} is not a change", _CHANGE)
+                name, row, weight = change[0], as_row(change[1]), change[2]
+                if type(weight) is bool or not hasattr(weight, "__index__") or (weight != 1 and weight != -1):
+                    raise DataError(f"the weight is {reprlib.repr(weight)}", _CHANGE)
+                assertion: Bool = weight == 1
+                cost: i64 = to_cost(change[3]) if len(change) == 4 else 0
+                if table is None or name is not last_name or len(row) != table.arity:
+                    table, last_name = resolve(name, len(row), assertion), name
+                encode_row(self.symbols, row, cells)
+            except Error as error:
+                raise type(error)(f"change {number}: {error.cause}", error.fix) from None
+            if table is not None:
+                self.open(table)
+                found: u32 = table.locate_one(cells, assertion)
+                if assertion:
+                    claim(table, found, asserting, cost, opener)
+                elif found != NONE:
+                    disclaim(table, found, retracting, opener)
+
+    def set_claim(self, table: Arrangement, row: Row, source: Value, cost: i64) -> None:
+        """Replace all claims of a fact by one, or if `cost` is -1, by none."""
+        cells = cython.declare(Chunk)
+        encode_row(self.symbols, row, cells)
+        self.open(table)
+        found: u32 = table.locate_one(cells, True)
+        disclaim(table, found, NONE, self.open)
+        if cost >= 0:
+            claim(table, found, self.symbols.encode(source), cost, self.open)
+
+    def propagate(self) -> list[Arrangement]:
+        """Evaluate the strata that the transaction reaches. Returns the arrangements that changed."""
+        changed = []
+        table: Arrangement
+        circuit: Circuit
+        while self.schedule:
+            stratum: Stratum = self.schedule[0][1]
+            for table in stratum.tables:
+                self.open(table)
+                stratum.meter.rows_in += table.claimed.count
+            self.run.lap()
+            started: i64 = self.run.mark
+            stratum.evaluate(self.run)
+            heappop(self.schedule)
+            stratum.scheduled = False
+            for table in stratum.tables:
+                table.settle()
+                if (table.lost.count or table.gained.count) and table.stratum is stratum:
+                    stratum.meter.rows_out += table.lost.count + table.gained.count
+                    changed.append(table)
+                    for circuit in table.readers:
+                        if circuit.head.stratum is not stratum:
+                            self.open(circuit.head)
+            self.run.lap()
+            stratum.meter.nanoseconds += self.run.mark - started
+        self.run.rule = ""
+        for table in cython.cast(list, self.opened):
+            if table.size_version() != table.announced:
+                table.announced = table.version
+                for circuit in table.readers:
+                    circuit.prepare()
+            table.refresh_all()
+        return changed
+
+    def claim_changes(self, most: i64) -> tuple[list[tuple[Relation, Row, int, int]], int]:
+        """What the transaction did to base facts, and how many changes it made, a long text counting as several.
+
+        If they are more than `most`, the list is left incomplete.
+        """
+        changes = []
+        size: i64 = 0
+        table: Arrangement
+        for table in cython.cast(list, self.opened):
+            size += table.claimed.count
+            if table.claimed.count and size <= most:
+                changes += table.claim_changes(self.symbols)
+        for change in changes:
+            for value in change[1]:
+                size += len(value) >> 9 if type(value) is str else 0
+        return changes, size
+
+    def faults(self) -> Sequence[Fault]:
+        """Those of the latest transaction or query: one for each rule that had any."""
+        return list(self.run.faults.values())
+
+    @cython.ccall
+    def prepare(self) -> None:
+        """End the transaction under way. Its effects are visible from here on, but can still be undone."""
+        self.budget.enforced = False
+        marks = []
+        table: Arrangement
+        for table in cython.cast(list, self.opened):
+            marks.append(table.seal())
+            if not table.untidy:
+                table.untidy = True
+                self.untidy.append(table)
+        self.prepared.append((self.opened, marks, self.run.undos))
+        self.opened = None
+
+    def abort(self) -> None:
+        """Undo the transaction under way or, if there is none, the newest prepared one."""
+        stratum: Stratum
+        table: Arrangement
+        if self.opened is not None:
+            for _, stratum in self.schedule:
+                stratum.scheduled = False
+            self.schedule.clear()
+            self.prepare()
+        tables, marks, undos = self.prepared.pop()
+        for table, mark in zip(tables, marks, strict=True):
+            table.undo(mark)
+        for undo in reversed(undos):
+            undo()
+        self._tidy()
+
+    def commit(self) -> None:
+        """Make the oldest prepared transaction final."""
+        self.prepared.popleft()
+        self._tidy()
+
+    @cython.cfunc
+    def _tidy(self) -> None:
+        table: Arrangement
+        while self.untidy and not self.prepared:
+            table = self.untidy.pop()
+            table.tidy()
+
+    def is_idle(self) -> bool:
+        return self.opened is None and not self.prepared
+
+    def is_sweep_due(self) -> bool:
+        return self.symbols.size > self.symbols.sweep_at and self.opened is None and not self.prepared
+
+    def sweep(self, tables: Iterable[Arrangement]) -> None:
+        """Forget the values that none of these arrangements holds."""
+        table: Arrangement
+        self.symbols.start_marking()
+        for table in tables:
+            self.symbols.mark(table.cells, table.count * table.arity)
+            self.symbols.mark(table.sources, table.count if table.sources else 0)
+            if table.shared is not None:
+                self.symbols.mark(table.shared.cells, table.shared.count * table.shared.arity)
+        self.symbols.sweep()
+
+    def read(
+        self,
+        goal: str,
+        plan: Plan,
+        collector: Collector,
+        parameters: Iterable[Value],
+        premises: list[Arrangement],
+        keep: Bool,
+    ) -> ZSet | int:
+        """Run a goal's plan. Returns the rows if they are to be kept, or else their number."""
+        self._start_request()
+        run: Run = self.run
+        run.enter(READ)
+        run.rule, run.costly, run.stamped = goal, False, False
+        table: Arrangement
+        for table in premises:
+            run.costly |= keep and table.costs != cython.NULL
+        try:
+            frame: Frame = plan.start(run)
+            register: i64 = len(plan.inputs)
+            for value in parameters:
+                register += 1
+                frame.cells[register * CHUNK] = self.symbols.encode(value)
+            collector.start(run, keep)
+            plan.execute(run)
+            return collector.rows if collector.rows is not None else collector.count
+        finally:
+            collector.rows = collector.seen = None
+            self.budget.enforced = False

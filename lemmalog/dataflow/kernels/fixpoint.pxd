@@ -1,0 +1,16 @@
+from lemmalog.dataflow.kernels.arrangement cimport Arrangement
+from lemmalog.dataflow.kernels.circuit cimport Circuit
+from lemmalog.dataflow.kernels.distinct cimport Distinct
+from lemmalog.dataflow.kernels.execution cimport Meter, Run
+from lemmalog.dataflow.kernels.memory cimport Words
+from lemmalog.dataflow.kernels.native cimport *
+
+cdef class Stratum:
+    cdef readonly list tables, circuits
+    cdef readonly i64 level
+    cdef public Meter meter
+    cdef tuple entry
+    cdef bint scheduled
+
+    cdef evaluate(self, Run run)
+    cdef _start(self, Run run, i64 phase)

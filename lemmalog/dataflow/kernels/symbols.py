@@ -1,0 +1,183 @@
+"""Values as 32-bit codes. Equal values have equal codes, so joins never look at a value.
+
+Integers from -2**28 to about 2.95e9, which covers Unix time until 2063, are coded directly and in order. All other
+values are interned, and swept away once nothing holds their code.
+"""
+
+from __future__ import annotations
+
+import cython
+
+from lemmalog.values import Value, canonical, is_numeral
+
+if not cython.compiled:
+    from .budget import Budget
+    from .memory import Buffer, new_buffer, new_words
+    from .native import (
+        FIRST_SYMBOL,
+        NAN,
+        NONE,
+        ZERO_CODE,
+        PyLong_AsLongLongAndOverflow,
+        Ratio,
+        f64,
+        fabs,
+        i64,
+        isnan,
+        p_f64,
+        p_u32,
+        prefetch,
+        rint,
+        u32,
+        u64,
+    )
+    from .slots import Slots, mix
+
+_LEAST_GARBAGE = cython.declare(i64, 1 << 20)
+
+
+def decode(values: list[Value], code: u32) -> Value:
+    if code < FIRST_SYMBOL:
+        return code - ZERO_CODE
+    return values[code - FIRST_SYMBOL]
+
+
+def _hash(value: object) -> u32:
+    hashed: u64 = cython.cast(i64, hash(value))
+    return mix(mix(hashed >> 32) ^ cython.cast(u32, hashed))
+
+
+def _footprint(value: object) -> i64:
+    """Roughly the bytes that an interned value takes as a Python object."""
+    return 64 + len(value) if type(value) is str else 40
+
+
+class Symbols:
+    """A sweep replaces `values` rather than changing it, so whoever keeps the list can still decode old codes."""
+
+    numbers: p_f64
+
+    def __init__(self, budget: Budget) -> None:
+        self.budget = budget
+        self.values: list[Value] = []
+        self.slots = Slots(2, budget)
+        self.number_buffer = new_buffer(budget)
+        self.unused = new_words(())
+        self.marks: Buffer = new_buffer(None)
+        self.size = self.marked = self.sweeps = 0
+        self.sweep_at = _LEAST_GARBAGE
+
+    def encode(self, value: object) -> u32:
+        """The code of a value. Raises `DataError` for anything else."""
+        if type(value) is int:
+            overflow: cython.int = 0
+            integer: i64 = PyLong_AsLongLongAndOverflow(value, cython.address(overflow))
+            if not overflow:
+                return self.encode_integer(integer)
+        elif type(value) is str or type(value) is float:
+            # Only canonical values are interned, so one that is found needs no check.
+            code: u32 = self._find(value, _hash(value))
+            if code != NONE:
+                return code
+            if type(value) is str and value.isascii() and len(value) < 1000:
+                return self._intern(value)
+        value = canonical(value)
+        return self.encode_integer(value) if type(value) is int else self._intern(value)
+
+    def encode_integer(self, integer: i64) -> u32:
+        if -ZERO_CODE <= integer < FIRST_SYMBOL - ZERO_CODE:
+            return integer + ZERO_CODE
+        return self._intern(integer)
+
+    def expect(self, value: object) -> None:
+        """Start to fetch the memory that encoding this value will need."""
+        if type(value) is str:
+            prefetch(self.slots.at + 2 * cython.cast(i64, _hash(value) >> self.slots.shift))
+
+    def _find(self, value: object, hashed: u32) -> u32:
+        slot: i64 = hashed >> self.slots.shift
+        while self.slots.at[2 * slot + 1]:
+            code: u32 = self.slots.at[2 * slot + 1]
+            if self.slots.at[2 * slot] == hashed and self.values[code - FIRST_SYMBOL] == value:
+                return code
+            slot = (slot + 1) & self.slots.mask
+        return NONE
+
+    def _intern(self, value: Value) -> u32:
+        hashed: u32 = _hash(value)
+        code: u32 = self._find(value, hashed)
+        if code != NONE:
+            return code
+        index: i64 = self.unused.at[self.unused.count - 1] if self.unused.count else len(self.values)
+        if index >= NONE - FIRST_SYMBOL:
+            raise MemoryError
+        self.slots.reserve(1)
+        self.numbers = cython.cast(p_f64, self.number_buffer.reserve(8 * index + 8))
+        self.numbers[index] = NAN
+        if not isinstance(value, str) or (value and ord(value[0]) <= ord("9") and is_numeral(value)):
+            self.numbers[index] = float(value)
+        self.budget.charge(_footprint(value))
+        self.size += _footprint(value)
+        if self.unused.count:
+            self.unused.count -= 1
+            self.values[index] = value
+        else:
+            self.values.append(value)
+        slot: i64 = self.slots.seek(hashed, 0)
+        self.slots.at[2 * slot] = hashed
+        self.slots.at[2 * slot + 1] = FIRST_SYMBOL + index
+        self.slots.used += 1
+        return FIRST_SYMBOL + index
+
+    def number(self, code: u32) -> f64:
+        """The float nearest to the number that a value counts as; NaN for other text."""
+        return code - ZERO_CODE if code < FIRST_SYMBOL else self.numbers[code - FIRST_SYMBOL]
+
+    def ratio(self, code: u32) -> Ratio:
+        """The number that a value counts as, if it is an integer or a short decimal."""
+        if code < FIRST_SYMBOL:
+            return Ratio(code - ZERO_CODE, 1)
+        value = self.values[code - FIRST_SYMBOL]
+        if type(value) is int:
+            return Ratio(value, 1)
+        number: f64 = self.numbers[code - FIRST_SYMBOL]
+        if isnan(number) or (type(value) is str and (len(value) > 15 or number == 0)):
+            return Ratio(0, 0)
+        # No two decimals of 15 digits share a float, so the first that gives this float is the one it stands for.
+        scale: f64 = 1
+        while scale < 1e16 and fabs(number * scale) < 1e15:
+            if rint(number * scale) / scale == number:
+                return Ratio(cython.cast(i64, rint(number * scale)), cython.cast(i64, scale))
+            scale *= 10
+        return Ratio(0, 0)
+
+    def start_marking(self) -> None:
+        self.marks.reserve(len(self.values))
+        self.marked = 0
+
+    def mark(self, codes: p_u32, count: i64) -> None:
+        """Keep these codes through the coming sweep."""
+        i: i64
+        for i in range(count):
+            if codes[i] >= FIRST_SYMBOL:
+                self.marks.data[codes[i] - FIRST_SYMBOL] = 1
+        self.marked += count
+
+    def sweep(self) -> None:
+        """Forget the unmarked values. The next sweep is due when new values have paid for it."""
+        i: i64
+        for i in range(self.unused.count):
+            self.marks.data[self.unused.at[i]] = 1
+        values = self.values
+        for i in range(len(values)):
+            if not self.marks.data[i]:
+                if values is self.values:
+                    self.values = values.copy()
+                self.slots.remove(self.slots.seek(_hash(values[i]), FIRST_SYMBOL + i))
+                self.budget.charge(-_footprint(values[i]))
+                self.size -= _footprint(values[i])
+                self.values[i] = 0
+                self.unused.append(i)
+        self.marks = new_buffer(None)
+        self.sweeps += 1
+        self.sweep_at = self.size + max(_LEAST_GARBAGE, self.size // 2 + self.marked + 4 * len(values))

@@ -1,0 +1,252 @@
+"""Rows of codes, their per-row state, and the hash table that finds a row by its cells.
+
+Rows are only ever appended, so a row's number is stable within and across transactions, and an index catches up by
+reading the tail. A dead row is first buried, which hides it, and later dropped when the table is compacted.
+"""
+
+from __future__ import annotations
+
+import weakref
+
+import cython
+
+if not cython.compiled:
+    from .budget import Budget
+    from .index import Index
+    from .memory import Buffer, new_buffer, new_words
+    from .native import (
+        BURIED,
+        CELLS,
+        CHUNK,
+        CLAIMS,
+        COLUMNS,
+        COSTS,
+        FLAGS,
+        KEPT,
+        NONE,
+        OTHERS,
+        SOURCES,
+        STAMPS,
+        TALLIES,
+        Chunk,
+        Bool,
+        i64,
+        memmove,
+        memset,
+        p_i64,
+        p_Tally,
+        p_u8,
+        p_u32,
+        prefetch,
+        u32,
+    )
+    from .slots import Slots, hash_rows
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _same(stored: p_u32, cells: p_u32, offsets: p_u32, arity: i64) -> Bool:
+    difference: u32 = 0
+    c: i64
+    for c in range(arity):
+        difference |= stored[c] ^ cells[offsets[c]]
+    return not difference
+
+
+class Table:
+    """The columns after `cells` are null until they are enabled, and read as zero where nothing was written."""
+
+    flags: p_u8
+    cells: p_u32
+    tallies: p_Tally
+    stamps: p_i64
+    costs: p_i64
+    others: p_i64  # a second cost: the old one of a LOST row, the best on offer for a PENDING one
+    sources: p_u32
+    claims: p_i64  # the cost of the best claim
+    widths: p_i64
+
+    def __init__(self, arity: i64, budget: Budget) -> None:
+        self.arity = arity
+        self.budget = budget
+        self.count = self.buried = self.capacity = 0
+        self.kept = 0
+        """The number of KEPT rows."""
+        self.slots = Slots(2, budget)
+        self.identity = new_words(range(arity + 1))
+        self.buffers: list[Buffer] = [new_buffer(budget) for _ in range(COLUMNS)]
+        self.indexes: list[weakref.ref[Index]] = []
+        self.widths[FLAGS] = 1
+        self.widths[CELLS] = 4 * arity
+        self._resize(0)
+
+    def enable(self, column: i64) -> None:
+        if not self.widths[column]:
+            width: i64 = 4 if column == SOURCES else 8
+            self.buffers[column].reserve(width * self.capacity)
+            self.widths[column] = width
+            self._point()
+
+    def reserve(self, more: i64) -> None:
+        self.slots.reserve(more)
+        if self.count + more > self.capacity:
+            if self.count + more >= NONE:
+                raise MemoryError
+            self._resize(max(self.count + more, self.capacity + (self.capacity >> 1)))
+
+    def _resize(self, capacity: i64) -> None:
+        column: i64
+        self.capacity = min(self.capacity, capacity)
+        try:
+            for column in range(COLUMNS):
+                if self.widths[column] or column == CELLS:
+                    self.buffers[column].resize(self.widths[column] * capacity + 8)
+            self.capacity = capacity
+        finally:
+            self._point()
+
+    def _point(self) -> None:
+        self.flags = self.buffers[FLAGS].data
+        self.cells = cython.cast(p_u32, self.buffers[CELLS].data)
+        self.tallies = cython.cast(p_Tally, self.buffers[TALLIES].data)
+        self.stamps = cython.cast(p_i64, self.buffers[STAMPS].data)
+        self.costs = cython.cast(p_i64, self.buffers[COSTS].data)
+        self.others = cython.cast(p_i64, self.buffers[OTHERS].data)
+        self.sources = cython.cast(p_u32, self.buffers[SOURCES].data)
+        self.claims = cython.cast(p_i64, self.buffers[CLAIMS].data)
+
+    def locate(self, cells: p_u32, stride: i64, offsets: p_u32, count: i64, rows: p_u32, insert: Bool) -> None:
+        """Find up to CHUNK keys, laid out as for `hash_rows`. A missing one is appended with no flags, or is NONE.
+
+        Each pass asks for the memory that the next will read, so the cache misses of a whole chunk overlap.
+        """
+        hashes = cython.declare(Chunk)
+        if insert:
+            self.reserve(count)
+        arity: i64 = self.arity
+        at: p_u32 = self.slots.at
+        mask: u32 = self.slots.mask
+        shift: u32 = self.slots.shift
+        stored: p_u32 = self.cells
+        i: i64
+        c: i64
+        slot: i64
+        row: u32
+        hash_rows(cells, stride, offsets, arity, count, hashes)
+        for i in range(count):
+            prefetch(at + 2 * cython.cast(i64, hashes[i] >> shift))
+        for i in range(count):
+            slot = hashes[i] >> shift
+            while at[2 * slot + 1] and at[2 * slot] != hashes[i]:
+                slot = (slot + 1) & mask
+            row = rows[i] = at[2 * slot + 1] - 1
+            if row != NONE:
+                prefetch(stored + row * arity)
+                prefetch(self.flags + row)
+                if self.tallies:
+                    prefetch(self.tallies + row)
+        for i in range(count):
+            key: p_u32 = cells + i * stride
+            if not insert if rows[i] == NONE else _same(stored + rows[i] * arity, key, offsets, arity):
+                continue
+            slot = hashes[i] >> shift
+            row = at[2 * slot + 1] - 1
+            while row != NONE and not (at[2 * slot] == hashes[i] and _same(stored + row * arity, key, offsets, arity)):
+                slot = (slot + 1) & mask
+                row = at[2 * slot + 1] - 1
+            if row == NONE and insert:
+                row = self.count
+                for c in range(arity):
+                    stored[row * arity + c] = key[offsets[c]]
+                at[2 * slot], at[2 * slot + 1] = hashes[i], row + 1
+                self.count += 1
+                self.slots.used += 1
+            rows[i] = row
+
+    def locate_one(self, cells: p_u32, insert: Bool) -> u32:
+        rows = cython.declare(Chunk)
+        self.locate(cells, 0, self.identity.at, 1, rows, insert)
+        return rows[0]
+
+    def index(self, columns: tuple[int, ...]) -> Index:
+        """The shared index on these columns. It lives as long as a plan holds it; `refresh` it before reading."""
+        indexes = self.live_indexes()
+        for index in indexes:
+            if index.columns == columns:
+                return index
+        indexes.append(Index(columns, self.budget))
+        self.indexes = [weakref.ref(index) for index in indexes]
+        return indexes[len(indexes) - 1]
+
+    def live_indexes(self) -> list[Index]:
+        return [index for reference in self.indexes if (index := reference()) is not None]
+
+    def refresh(self, index: Index) -> None:
+        if index.indexed < self.count:
+            index.add(self.cells, self.arity, self.flags, self.count)
+
+    def refresh_all(self) -> None:
+        for reference in self.indexes:
+            index: Index | None = reference()
+            if index is not None:
+                self.refresh(index)
+
+    def erase(self, start: i64, stop: i64) -> None:
+        """Zero the state of these rows, but not their cells."""
+        column: i64
+        for column in range(COLUMNS):
+            width: i64 = self.widths[column]
+            if width and column != CELLS:
+                memset(self.buffers[column].data + start * width, 0, (stop - start) * width)
+
+    def bury(self, row: u32) -> None:
+        """Take a dead row out of the hash table and the indexes. No transaction may be open or prepared."""
+        hashes = cython.declare(Chunk)
+        cells: p_u32 = self.cells + row * self.arity
+        hash_rows(cells, 0, self.identity.at, self.arity, 1, hashes)
+        self.slots.remove(self.slots.seek(hashes[0], row + 1))
+        self.flags[row] = BURIED
+        self.buried += 1
+        for reference in self.indexes:
+            index: Index | None = reference()
+            if index is not None and row < index.indexed:
+                index.bury(cells, self.flags)
+
+    def compact(self) -> None:
+        """Drop every dead row, which renumbers the others. No transaction may be open or prepared."""
+        column: i64
+        row: i64
+        kept: i64 = 0
+        for column in range(COLUMNS - 1, -1, -1):  # the flags move last
+            width: i64 = self.widths[column]
+            data: p_u8 = self.buffers[column].data
+            kept = 0
+            for row in range(self.count if width else 0):
+                if self.flags[row] & KEPT:
+                    memmove(data + kept * width, data + row * width, width)
+                    kept += 1
+        self.erase(kept, self.count)
+        self.count = self.buried = 0
+        self.slots.reset()
+        self.slots.reserve(kept)
+        self._resize(kept + (kept >> 1) + CHUNK)
+        rows = cython.declare(Chunk)
+        while self.count < kept:  # each row is appended in its own place
+            size: i64 = min(kept - self.count, CHUNK)
+            self.locate(self.cells + self.count * self.arity, self.arity, self.identity.at, size, rows, True)
+        index: Index
+        for index in self.live_indexes():
+            index.reset()
+            self.refresh(index)
+
+    def footprint(self) -> int:
+        """The bytes that the rows and their indexes take."""
+        size: i64 = self.slots.buffer.size
+        buffer: Buffer
+        index: Index
+        for buffer in self.buffers:
+            size += buffer.size
+        for index in self.live_indexes():
+            size += index.slots.buffer.size + index.pool_buffer.size
+        return size

@@ -1,0 +1,88 @@
+"""Encoded rows on their way into or out of the graph."""
+
+from __future__ import annotations
+
+import cython
+
+from lemmalog.values import Row, Value
+
+if not cython.compiled:
+    from .budget import Budget
+    from .costs import to_confidence
+    from .memory import Buffer, new_buffer
+    from .native import Py_INCREF, PyTuple_New, PyTuple_SET_ITEM, i64, p_i64, p_u32
+    from .symbols import Symbols, decode
+
+
+class ZSet:
+    """Rows with their costs, all of one weight: a change is a Z-set of lost rows and a Z-set of gained ones.
+
+    It stays readable whatever happens to the graph afterwards, so it can be decoded a page at a time.
+    """
+
+    arity: i64
+    count: i64
+    cell_buffer: Buffer
+    cost_buffer: Buffer | None
+    cells: p_u32
+    costs: p_i64
+    values: list[Value]
+
+    def extend(self, count: i64) -> p_u32:
+        """Add `count` rows of cost 0, and return the address of their cells."""
+        self.cells = cython.cast(p_u32, self.cell_buffer.reserve(4 * self.arity * (self.count + count)))
+        if self.cost_buffer is not None:
+            self.costs = cython.cast(p_i64, self.cost_buffer.reserve(8 * (self.count + count)))
+        self.count += count
+        return self.cells + (self.count - count) * self.arity
+
+    def set_cost(self, position: i64, cost: i64) -> None:
+        if cost and self.cost_buffer is None:
+            self.cost_buffer = new_buffer(self.cell_buffer.budget)
+            self.extend(0)
+        if self.costs:
+            self.costs[position] = cost
+
+    def cost(self, position: i64) -> i64:
+        return self.costs[position] if self.costs else 0
+
+    def rows(self, start: i64, stop: i64) -> list[Row]:
+        i: i64
+        return [
+            decode_row(self.values, self.cells + i * self.arity, self.arity)
+            for i in range(start, min(stop, self.count))
+        ]
+
+    def confidences(self, start: i64, stop: i64) -> list[float]:
+        stop = min(stop, self.count)
+        i: i64
+        return [to_confidence(self.costs[i]) for i in range(start, stop)] if self.costs else [1.0] * (stop - start)
+
+    def fit(self, start: i64, size: i64) -> i64:
+        """Where a page ends that starts at `start` and takes about `size` bytes. It has at least one row."""
+        c: i64
+        while start < self.count and size > 0:
+            size -= 16
+            for c in range(self.arity):
+                value = decode(self.values, self.cells[start * self.arity + c])
+                size -= 8 + len(value) if type(value) is str else 8
+            start += 1
+        return start
+
+
+def new_zset(arity: i64, symbols: Symbols, budget: Budget | None) -> ZSet:
+    zset: ZSet = ZSet.__new__(ZSet)
+    zset.arity = arity
+    zset.values = symbols.values
+    zset.cell_buffer = new_buffer(budget)
+    return zset
+
+
+def decode_row(values: list[Value], cells: p_u32, arity: i64) -> Row:
+    row = PyTuple_New(arity)
+    c: i64
+    for c in range(arity):
+        value = decode(values, cells[c])
+        Py_INCREF(value)
+        PyTuple_SET_ITEM(row, c, value)
+    return row

@@ -1,0 +1,36 @@
+"""The fixed limits on input, and the budgets that a space can be given."""
+
+import os
+from dataclasses import dataclass, field, fields
+
+from lemmalog.errors import UsageError
+
+MAX_TEXT = 1 << 20
+MAX_PROGRAM = 16 << 20
+MAX_LITERALS = 100
+MAX_NESTING = 100
+MAX_ARITY = 256
+MAX_GOALS = 1000
+
+
+def _half_of_memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+
+
+@dataclass(frozen=True)
+class Limits:
+    """A request that runs past one of the first three is rolled back. A step is about one row that a join reads."""
+
+    memory: int = field(default_factory=_half_of_memory, metadata={"help": "Bytes that one space may hold."})
+    steps: int = field(default=10**10, metadata={"help": "Steps that one transaction or query may take."})
+    recursion_steps: int = field(
+        default=2 * 10**8, metadata={"help": "Steps for one recursion that computes new values, per transaction."}
+    )
+    history: int = field(default=100_000, metadata={"help": "Changes of base facts that are kept for `since`."})
+    feed_buffer: int = field(default=64 << 20, metadata={"help": "Bytes of updates that may wait for one subscriber."})
+
+    def __post_init__(self) -> None:
+        for limit in fields(self):
+            value = getattr(self, limit.name)
+            if type(value) is not int or not 0 < value < 2**62:
+                raise UsageError(f"the limit `{limit.name}` is {value!r}", "pass a positive integer below 2**62")

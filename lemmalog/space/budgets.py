@@ -1,0 +1,27 @@
+"""Words for a budget that ran out."""
+
+from lemmalog.dataflow.graph import Graph
+from lemmalog.dataflow.kernels.budget import ExhaustedError
+from lemmalog.errors import LimitError, brief
+
+EXHAUSTION = (ExhaustedError, MemoryError)
+
+
+def refusal(error: Exception, graph: Graph) -> LimitError:
+    """The error for a request that the graph has just stopped. It names the rule that was running."""
+    limits = graph.budget.limits
+    budget = error.args[0] if isinstance(error, ExhaustedError) else None
+    rule = graph.budget.inventor or graph.run.rule
+    culprit = f"`{brief(rule)}`" if rule else "the request"
+    if budget == "recursion_steps":
+        cause = f"{culprit} still computed new values after {limits.recursion_steps:,} steps"
+        return LimitError(cause, "bound it with a comparison, or raise the limit `recursion_steps`")
+    if budget == "steps":
+        cause = f"{culprit} took more than {limits.steps:,} steps"
+        return LimitError(cause, "check that its atoms share variables, or raise the limit `steps`")
+    if budget == "derivations":
+        return LimitError(f"{culprit} derives one fact in 2**32 ways", "check that its atoms share variables")
+    if budget == "memory":
+        cause = f"{culprit} took the space past {limits.memory:,} bytes"
+        return LimitError(cause, "derive or store fewer facts, or raise the limit `memory`")
+    return LimitError(f"{culprit} ran the machine out of memory", "derive or store fewer facts")

@@ -1,0 +1,137 @@
+"""Subscriptions: what each watches, and the updates that wait for it.
+
+A goal that is a whole relation is watched where it is stored. Any other becomes a rule, whose head is its view.
+Subscribers pull. Nothing here waits for one, and one that falls too far behind gets a snapshot instead.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence, Set
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from lemmalog.dataflow.kernels.arrangement import Arrangement
+from lemmalog.dataflow.kernels.symbols import Symbols
+from lemmalog.dataflow.kernels.zset import ZSet
+from lemmalog.dataflow.lowering import lower
+from lemmalog.language.normal import normalize
+from lemmalog.language.syntax import NOW, Relation, Rule
+from lemmalog.results import ADDED, CLEARED, RETRACTED
+
+_PART_BYTES = 500
+
+
+@dataclass
+class View:
+    """One goal of a subscription. `relation` holds its answers once `rules` are in the graph."""
+
+    relation: Relation
+    rules: Sequence[Rule]
+    name: str | None
+    """The relation, if the goal is a single atom."""
+    timed: bool
+
+    @classmethod
+    def of(cls, goal: Rule) -> View:
+        timed = any(atom.relation == NOW for atom in goal.atoms)
+        single = goal.positives[0] if len(goal.positives) == len(goal.atoms) == 1 and not goal.comparisons else None
+        if single and single.terms == goal.head.terms:
+            return cls(single.relation, (), single.name, timed)
+        body = ", ".join(map(str, (*goal.atoms, *goal.comparisons)))
+        head = replace(goal.head, name=f"answers to {goal.head} :- {body}")
+        rules = lower(normalize(replace(goal, head=head, text=f"the subscription to {goal.text}")))
+        return cls(head.relation, rules, single.name if single else None, timed)
+
+
+class Part(NamedTuple):
+    """Events of one kind for the goal at one position of a subscription."""
+
+    kind: int
+    goal: int
+    rows: ZSet | None
+
+
+class Entry(NamedTuple):
+    """An update, still encoded."""
+
+    epoch: int
+    parts: list[Part]
+
+    def size(self) -> int:
+        return sum(_PART_BYTES + (rows.count * (4 * rows.arity + 8) if rows else 0) for _, _, rows in self.parts)
+
+
+@dataclass(eq=False)
+class Feed:
+    """The space's side of a subscription. `stale` means that it needs a snapshot before anything else."""
+
+    views: Sequence[View]
+    warnings: list[str]
+    capacity: int
+    wake: Callable[[], object]
+    stale: bool = False
+    entries: deque[Entry] = field(default_factory=deque)
+    _waiting: int = 0
+    _largest: int = 0
+
+    def put(self, entry: Entry) -> None:
+        if self.stale:
+            return
+        self.entries.append(entry)
+        self._waiting += (size := entry.size())
+        self._largest = max(self._largest, size)
+        if self._waiting - self._largest > self.capacity:  # one large epoch does not make a subscriber slow
+            self.fall_behind()
+        self.wake()
+
+    def fall_behind(self) -> None:
+        self.entries.clear()
+        self.stale, self._waiting, self._largest = True, 0, 0
+
+    def take(self) -> Entry | None:
+        if not self.entries:
+            return None
+        entry = self.entries.popleft()
+        self._waiting -= entry.size()
+        self._largest = min(self._largest, self._waiting)
+        return entry
+
+
+def watch(feed: Feed, tables: Iterable[Arrangement]) -> None:
+    """`Arrangement.watcher` is the set of feeds, and positions in them, that watch it."""
+    for position, table in enumerate(tables):
+        table.watcher = table.watcher or {}
+        table.watcher[feed, position] = None
+
+
+def unwatch(feed: Feed, tables: Iterable[Arrangement]) -> None:
+    for position, table in enumerate(tables):
+        del table.watcher[feed, position]
+
+
+def changes(
+    changed: Iterable[Arrangement], symbols: Symbols, dropped: Set[str] = frozenset(), only: Feed | None = None
+) -> dict[Feed, list[Part]]:
+    """What a propagated transaction means to each feed. A goal over a `dropped` relation is cleared."""
+    parts: dict[Feed, list[Part]] = {}
+    for table in changed:
+        if table.watcher:
+            lost, gained = table.delta(symbols)
+            for feed, position in table.watcher:
+                if feed.stale or only not in (None, feed):
+                    continue
+                if lost.count:
+                    cleared = feed.views[position].name in dropped
+                    part = Part(CLEARED, position, None) if cleared else Part(RETRACTED, position, lost)
+                    parts.setdefault(feed, []).append(part)
+                if gained.count:
+                    parts.setdefault(feed, []).append(Part(ADDED, position, gained))
+    for own in parts.values():
+        own.sort(key=lambda part: (part.kind, part.goal))
+    return parts
+
+
+def snapshot(epoch: int, tables: Sequence[Arrangement], symbols: Symbols) -> Entry:
+    cleared = [Part(CLEARED, position, None) for position in range(len(tables))]
+    return Entry(epoch, cleared + [Part(ADDED, position, t.contents(symbols)) for position, t in enumerate(tables)])

@@ -1,0 +1,101 @@
+"""Goals: checking them against a space, and keeping their plans."""
+
+import reprlib
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
+
+from lemmalog.dataflow.graph import Graph
+from lemmalog.dataflow.kernels.arrangement import Arrangement
+from lemmalog.dataflow.plans import Query
+from lemmalog.errors import UsageError
+from lemmalog.language.normal import normalize
+from lemmalog.language.parser import parse_goal
+from lemmalog.language.program import check_arity
+from lemmalog.language.syntax import NOW, Constant, Rule, Variable
+from lemmalog.space.catalog import Catalog
+from lemmalog.values import Value, canonical
+
+Bind = Mapping[str, Value]
+_PLANS_KEPT = 256
+
+
+class Goal:
+    """A parsed goal. `query` and `warnings` hold for one version of the catalog."""
+
+    query: Query
+    warnings: tuple[str, ...]
+
+    def __init__(self, text: str, names: tuple[str, ...]) -> None:
+        parsed = parse_goal(text)
+        _check_names(names, [parsed])
+        self._given = [Variable(name) for name in names]
+        self._parsed = _without(parsed, self._given)
+        self._normal = normalize(self._parsed, self._given)
+        self.columns = tuple(map(str, self._parsed.head.terms))
+        self.timed = any(atom.relation == NOW for atom in parsed.atoms)
+        self.version = -1
+
+    def compile(self, graph: Graph, catalog: Catalog) -> None:
+        _check_arities(self._parsed, catalog)
+        relations = [atom.relation for atom in self._parsed.atoms]
+        tables = {relation: graph.tables.get(relation) or Arrangement(relation, graph.budget) for relation in relations}
+        self.query = Query(self._normal, self._given, tables, graph.symbols)
+        self.warnings = tuple(catalog.warnings([self._parsed]))
+        self.version = catalog.version
+
+
+class Goals:
+    """The goals that were asked lately. Their plans keep alive the indexes that they need."""
+
+    def __init__(self, graph: Graph, catalog: Catalog) -> None:
+        self._graph = graph
+        self._catalog = catalog
+        self._parse = lru_cache(_PLANS_KEPT)(Goal)
+
+    def compile(self, text: str, bind: Bind | None) -> Goal:
+        """The goal, which takes the values of `bind` as parameters, in their order."""
+        if type(text) is not str or (bind is not None and type(bind) is not dict):
+            _check_types(text, bind)
+        goal = self._parse(text, tuple(bind) if bind else ())
+        if goal.version != self._catalog.version:
+            goal.compile(self._graph, self._catalog)
+        return goal
+
+
+def bound_goals(texts: list[str], bind: Bind | None, catalog: Catalog) -> list[Rule]:
+    """The goals of a subscription, with the values of `bind` put in as constants."""
+    for text in texts:
+        _check_types(text, bind)
+    goals = [parse_goal(text) for text in texts]
+    _check_names(tuple(bind or ()), goals)
+    constants = {Variable(name): Constant(canonical(value)) for name, value in (bind or {}).items()}
+    for goal in goals:
+        _check_arities(goal, catalog)
+    return [_without(goal, list(constants)).substitute(dict(constants.items())) for goal in goals]
+
+
+def _without(goal: Rule, given: list[Variable]) -> Rule:
+    return replace(goal, head=replace(goal.head, terms=tuple(term for term in goal.head.terms if term not in given)))
+
+
+def _check_types(text: object, bind: object) -> None:
+    if not isinstance(text, str):
+        raise UsageError(f"a goal is text, not {type(text).__name__}", 'pass a string such as "path(X, Y)"')
+    if bind is not None and not isinstance(bind, Mapping):
+        raise UsageError(f"`bind` is a mapping, not {type(bind).__name__}", 'pass a dict such as {"X": 1}')
+
+
+def _check_names(names: tuple[str, ...], goals: list[Rule]) -> None:
+    known = list(dict.fromkeys(str(term) for goal in goals for term in goal.head.terms))
+    for name in names:
+        if name not in known:
+            fix = f"bind one of {', '.join(known)}" if known else "leave `bind` out"
+            raise UsageError(f"the goal has no variable {reprlib.repr(name)}", fix)
+
+
+def _check_arities(goal: Rule, catalog: Catalog) -> None:
+    seen: dict[str, int] = {}
+    for atom in goal.atoms:
+        known = catalog.written[atom.name].arity if atom.name in catalog.written else catalog.arity(atom.name)
+        check_arity(atom, seen.setdefault(atom.name, len(atom.terms)) if known is None else known)
