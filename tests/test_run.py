@@ -56,7 +56,7 @@ def test_a_program_may_hold_its_facts_and_be_saved_any_way(encoding):
 
 def test_queries_replace_the_relations_and_may_use_other_files():
     write("facts/Label.CSV", "2,two\n")
-    result = run(*JOB, "--query", "path(X, Y), label(X, L)", "--query", "path(2, 10)", "--query", "path(10, 2)")
+    result = run(*JOB, "--query", "path(X, Y), label(X, L)", "--query", "path(2,\n  10)", "--query", "path(10, 2)")
     assert result.stdout.splitlines() == [
         "?- path(X, Y), label(X, L)",
         'X = 2, Y = 10, L = "two"',
@@ -161,6 +161,16 @@ def test_a_closed_pipe_ends_the_job_quietly():
         assert process.stdout.readline() == b"path(0, 1).\n"
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_no_standard_output_is_refused():
+    with start(*JOB, stderr=subprocess.PIPE, preexec_fn=lambda: os.close(1)) as process:
+        assert process.stderr.read().startswith(b"Error: standard output is closed")
+
+
+def test_no_bars_are_drawn_without_a_terminal():
+    assert start(*JOB, stdout=subprocess.PIPE, stderr=subprocess.PIPE).communicate() == (PATHS.encode(), b"")
+    assert start(*JOB, stdout=subprocess.PIPE, preexec_fn=lambda: os.close(2)).communicate()[0] == PATHS.encode()
 
 
 def test_bars_are_drawn_on_a_terminal():

@@ -64,6 +64,11 @@ def printable(text: str) -> str:
     return _CONTROL.sub(_escape, text)
 
 
+def one_line(message: str) -> str:
+    """A message or a goal, safe to print and without its line breaks."""
+    return printable(re.sub(r"\n\s*", " ", message))
+
+
 def to_term(value: Value) -> str:
     """The value as it is written in a rule, safe to print."""
     return printable(spell(value)) if isinstance(value, str) else str(value)

@@ -2,12 +2,12 @@
 
 import csv
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 from pathlib import Path
 
-from lemmalog.cli.fields import TRUE, header_for, printable, to_field, to_term
+from lemmalog.cli.fields import TRUE, header_for, one_line, to_field, to_term
 from lemmalog.cli.records import about
 from lemmalog.errors import UsageError
 from lemmalog.values import Row, Value
@@ -31,7 +31,7 @@ class Result:
 
 
 def sort_rows(rows: list[Row]) -> None:
-    """Numbers, then text by code point. A stable sort for each column is quicker than comparing tuples."""
+    """Numbers, then text by code point. A stable sort for each column needs no key tuples for mixed columns."""
     for at in reversed(range(len(rows[0]) if rows else 0)):
         column = itemgetter(at)
         if str in (types := set(map(type, map(column, rows)))) and len(types) > 1:
@@ -43,15 +43,15 @@ def sort_rows(rows: list[Row]) -> None:
             rows.sort(key=column)
 
 
-def _blocks(rows: Sequence[Row], spell: Callable[[Value], Value], progress: Progress) -> Iterator[list[Row]]:
-    """The rows with their text respelt."""
+def _blocks(rows: Sequence[Row], spell: Callable[[Value], Value], progress: Progress) -> Iterator[Iterable[Row]]:
+    """The rows with their text respelt. Blocks are lazy, as lists of new tuples keep the garbage collector busy."""
     for start in range(0, len(rows), _BLOCK):
         block = rows[start : start + _BLOCK]
         columns = []
-        for column in zip(*block, strict=True):
+        for column in (list(map(itemgetter(at), block)) for at in range(len(block[0]))):
             texts = {value: spell(value) for value in set(column) if isinstance(value, str)}
             columns.append(map(texts.get, column, column) if texts else iter(column))
-        yield list(zip(*columns, strict=True)) if columns else list(block)
+        yield zip(*columns, strict=True) if columns else block
         progress(len(block))
 
 
@@ -63,7 +63,7 @@ def to_text(result: Result, rows: Sequence[Row], progress: Progress) -> Iterator
     else:
         template = (", ".join(f"{name} = %s" for name in result.columns) or "true") + "\n"
         nothing = "false\n"
-        yield f"?- {printable(result.goal)}\n"
+        yield f"?- {one_line(result.goal)}\n"
     if not rows:
         yield nothing
     for block in _blocks(rows, to_term, progress):

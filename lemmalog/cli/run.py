@@ -1,6 +1,5 @@
 """`lemmalog run`: a program and a folder of facts in, the derived relations out. Nothing is kept."""
 
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ from tqdm import tqdm
 
 import lemmalog
 from lemmalog.cli.columns import Column, describe
-from lemmalog.cli.fields import printable
+from lemmalog.cli.fields import one_line
 from lemmalog.cli.files import Headers, Table, find_files, open_tables
 from lemmalog.cli.options import limit_options
 from lemmalog.cli.output import Result, prepare_folder, sort_rows, to_text, write_file
@@ -37,16 +36,16 @@ class _Console:
 
     @contextmanager
     def stage(self, label: str, unit: str = " steps", total: int | None = None, hidden: bool = False) -> Iterator[None]:
-        # tqdm takes `disable=None` to mean "unless on a terminal".
+        watched = sys.stderr is not None and sys.stderr.isatty()
         with tqdm(
-            desc=printable(label),
+            desc=one_line(label),
             unit=unit,
             total=total,
             unit_scale=True,
             miniters=0,
             delay=_DELAY,
             leave=False,
-            disable=hidden or None,
+            disable=hidden or not watched,
         ) as self._bar:
             yield
 
@@ -61,7 +60,7 @@ class _Console:
     def warn(self, message: str) -> None:
         if message not in self._warned:
             self._warned.add(message)
-            click.echo(_one_line(message), err=True)
+            click.echo(one_line(message), err=True)
 
     def report(self, reply: Batch | Answer) -> None:
         for warning in reply.warnings:
@@ -70,17 +69,13 @@ class _Console:
             self.warn(f"Fault: {fault}")
 
 
-def _one_line(message: str) -> str:
-    return printable(re.sub(r"\n\s*", " ", message))
-
-
 @contextmanager
 def _printable_errors() -> Iterator[None]:
     """Errors quote files and their names, which may hold anything."""
     try:
         yield
     except Error as error:
-        raise type(error)(_one_line(error.cause), _one_line(error.fix), error.line, error.column) from None
+        raise type(error)(one_line(error.cause), one_line(error.fix), error.line, error.column) from None
 
 
 @click.command()
@@ -104,6 +99,8 @@ def run(
     limits: Limits,
 ) -> None:
     """Run a Datalog PROGRAM on CSV and TSV files, and print the relations that it derives."""
+    if not out and sys.stdout is None:
+        raise UsageError("standard output is closed", "redirect it to a file, or pass --out")
     console = _Console()
     with about(program), open_text(program) as file:
         text = file.read()
