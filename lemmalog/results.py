@@ -98,7 +98,9 @@ Event = Added | Retracted | Cleared
 CLEARED, RETRACTED, ADDED = range(3)
 
 
-def events(kind: int, relation: str | None, goal: str, rows: list[Row], confidences: list[float]) -> Iterable[Event]:
+def events(
+    kind: int, relation: str | None, goal: str, rows: Iterable[Row], confidences: Iterable[float]
+) -> Iterable[Event]:
     """A run of events for one goal. `relation` is None unless the goal is a single atom."""
     if kind == CLEARED:
         return [Cleared(relation or goal, goal)]

@@ -9,7 +9,6 @@ from lemmalog.results import Batch, Update
 from lemmalog.values import Value
 
 Change = tuple[str, Sequence[Value], int] | tuple[str, Sequence[Value], int, float]
-Rows = Iterable[Sequence[Value]]
 
 
 def batch_id(batch: Batch | str) -> str:

@@ -5,9 +5,10 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
-from lemmalog.client.common import Change, Closing, Rows, Subscription, batch_id, check_changes, closed, goal_list
+from lemmalog.client.common import Change, Closing, Subscription, batch_id, check_changes, closed, goal_list
 from lemmalog.limits import Limits
 from lemmalog.results import Answer, Batch, Commit, Event, Explanation, Update, answer, events
+from lemmalog.rows import Rows
 from lemmalog.space.feeds import Feed
 from lemmalog.space.space import Space
 from lemmalog.values import Value, check_label

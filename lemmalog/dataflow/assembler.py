@@ -69,7 +69,7 @@ class Assembler:
         carried = self._numbers(needed)
         step: Step
         if isinstance(move, Assign):
-            leaves = {
+            leaves: dict[Term, int] = {
                 term: self._registers[term] for term in walk([move.expression]) if not isinstance(term, Operation)
             }
             step = Compute(then, carried, names, move.expression, leaves, self._registers[move.target])

@@ -31,7 +31,7 @@ def is_helper(relation: Relation) -> bool:
 
 
 def lower(rule: Rule) -> list[Rule]:
-    lowered = []
+    lowered: list[Rule] = []
     for part in _split_aggregates(rule) if rule.aggregates else [rule]:
         for piece in _arrange_expressions(_name_head(part)):
             lowered += _project_negations(piece)

@@ -103,7 +103,10 @@ class _Route:
 
     def _is_free(self, variable: Variable) -> bool:
         """Whether nothing will bind a variable of a negation, as in a goal's `!p(X, _)`."""
-        binders = [*self.tests, *(source.atom for source in self.sources if not source.atom.negated)]
+        binders: list[Atom | Comparison] = [
+            *self.tests,
+            *(source.atom for source in self.sources if not source.atom.negated),
+        ]
         return variable not in variables(terms_of(binders))
 
     def _solve(self) -> bool:
@@ -157,7 +160,10 @@ def _ranked(route: _Route, statistics: Statistics) -> list[Source]:
         matches = statistics.matches(source.atom, source.arrangement, route.bound)
         if route.moves and not route.bound.intersection(variables(terms)):
             matches = max(matches, 1.1) ** 2  # a cross product pays only if it is tiny
-        others = [*route.tests, *(other.atom for other in route.sources if other is not source)]
+        others: list[Atom | Comparison] = [
+            *route.tests,
+            *(other.atom for other in route.sources if other is not source),
+        ]
         return matches * _PASSING ** sum(route.missing(other.terms) <= set(terms) for other in others)
 
     positives = [source for source in route.sources if not source.atom.negated]

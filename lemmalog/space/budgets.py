@@ -15,13 +15,17 @@ def refusal(error: Exception, graph: Graph) -> LimitError:
     culprit = f"`{brief(rule)}`" if rule else "the request"
     if budget == "recursion_steps":
         cause = f"{culprit} still computed new values after {limits.recursion_steps:,} steps"
-        return LimitError(cause, "bound it with a comparison, or raise the limit `recursion_steps`")
+        return LimitError(cause, f"bound it with a comparison, or raise {_option(budget)}")
     if budget == "steps":
         cause = f"{culprit} took more than {limits.steps:,} steps"
-        return LimitError(cause, "check that its atoms share variables, or raise the limit `steps`")
+        return LimitError(cause, f"check that its atoms share variables, or raise {_option(budget)}")
     if budget == "derivations":
         return LimitError(f"{culprit} derives one fact in 2**32 ways", "check that its atoms share variables")
     if budget == "memory":
         cause = f"{culprit} took the space past {limits.memory:,} bytes"
-        return LimitError(cause, "derive or store fewer facts, or raise the limit `memory`")
+        return LimitError(cause, f"derive or store fewer facts, or raise {_option(budget)}")
     return LimitError(f"{culprit} ran the machine out of memory", "derive or store fewer facts")
+
+
+def _option(limit: str) -> str:
+    return f"the limit `{limit}` (--max-{limit.replace('_', '-')})"

@@ -111,7 +111,7 @@ def unwatch(feed: Feed, tables: Iterable[Arrangement]) -> None:
 
 
 def changes(
-    changed: Iterable[Arrangement], symbols: Symbols, dropped: Set[str] = frozenset(), only: Feed | None = None
+    changed: Iterable[Arrangement], symbols: Symbols, dropped: Set[str], only: Feed | None = None
 ) -> dict[Feed, list[Part]]:
     """What a propagated transaction means to each feed. A goal over a `dropped` relation is cleared."""
     parts: dict[Feed, list[Part]] = {}

@@ -5,7 +5,7 @@ prepared transactions that are all aborted afterwards.
 """
 
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Sequence, Set
 from functools import partial
 from itertools import takewhile
 from typing import NamedTuple
@@ -27,6 +27,7 @@ class Record(NamedTuple):
     """Incomplete if the record is too large to keep."""
     added: Sequence[Rule]
     removed: Sequence[Rule]
+    dropped: Set[str]
     size: int
 
 
@@ -38,10 +39,14 @@ class History:
         self.earliest = epoch
         """The first epoch that a subscription can start after."""
 
-    def record(self, epoch: int, graph: Graph, added: Sequence[Rule], removed: Sequence[Rule]) -> Record:
+    def record(
+        self, epoch: int, graph: Graph, added: Sequence[Rule], removed: Sequence[Rule], dropped: Set[str]
+    ) -> Record:
         """The inputs of the transaction that the graph has just propagated, to `append` when it commits."""
         claims, size = graph.claim_changes(self._capacity)
-        return Record(epoch, claims, added, removed, (size or 1) + _CHANGES_PER_RULE * (len(added) + len(removed)))
+        return Record(
+            epoch, claims, added, removed, dropped, (size or 1) + _CHANGES_PER_RULE * (len(added) + len(removed))
+        )
 
     def append(self, latest: Record) -> None:
         self._records.append(latest)
@@ -51,8 +56,8 @@ class History:
             self._size -= oldest.size
             self.earliest = oldest.epoch
 
-    def replay(self, since: int, graph: Graph) -> Generator[tuple[int, list[Arrangement]]]:
-        """Each epoch after `since` with what it changed, which can be read until the next. Close the iterator."""
+    def replay(self, since: int, graph: Graph) -> Generator[tuple[Record, list[Arrangement]]]:
+        """Each transaction after `since` with what it changed, which can be read until the next. Close the iterator."""
         later = list(takewhile(lambda past: past.epoch > since, reversed(self._records)))
         begun = 0
         try:
@@ -63,7 +68,7 @@ class History:
                 write = partial(_write, graph, past.claims, forward)
                 changed = graph.change(added, removed, write)
                 if forward:
-                    yield past.epoch, changed
+                    yield past, changed
                 graph.prepare()
         finally:
             for _ in range(begun):

@@ -19,13 +19,14 @@ from lemmalog.language.parser import parse_program
 from lemmalog.language.syntax import NOW, Constant, Relation, Rule
 from lemmalog.limits import Limits
 from lemmalog.results import Batch, Commit, Explanation, Fault
+from lemmalog.rows import Integers, Rows
 from lemmalog.space.budgets import EXHAUSTION, refusal
 from lemmalog.space.catalog import Catalog, check_name
 from lemmalog.space.clock import Clock
 from lemmalog.space.goals import Bind, Goal, Goals
 from lemmalog.space.subscriptions import Subscriptions
 from lemmalog.space.transactions import Transactions
-from lemmalog.values import Row, Value, check_label
+from lemmalog.values import Row, check_label
 
 
 @dataclass
@@ -58,8 +59,8 @@ class Space:
         progress: Callable[[int], object] | None = None,
     ) -> None:
         graph = self._graph = Graph(limits)
-        if progress:
-            graph.budget.progress = progress
+        # Even a function that does nothing lets the process's other threads run during long work.
+        graph.budget.progress = progress or (lambda steps: None)
         self._catalog = Catalog(graph)
         self._goals = Goals(graph, self._catalog)
         self._batches: dict[str, _Installed] = {}
@@ -75,7 +76,7 @@ class Space:
         facts = [(clause.head.name, _values(clause)) for clause in clauses if clause.is_fact]
         self.clock.tick(any(atom.relation == NOW for rule in rules for atom in rule.atoms))
         epoch = self.transactions.epoch + 1
-        batch = Batch(f"b{epoch}", text, epoch)
+        batch = Batch(f"b{epoch}", text, epoch, [], [])
 
         def write() -> None:
             self._catalog.add(rules)
@@ -108,7 +109,7 @@ class Space:
         self.clock.tick()
         return self.transactions.prepare(change, removed=installed.lowered, dropped=dropped)
 
-    def load(self, relation: str, rows: Iterable[Sequence[Value]], source: str, confidence: float) -> Commit:
+    def load(self, relation: str, rows: Rows | Integers, source: str, confidence: float) -> Commit:
         relation, source, cost = check_name(relation), check_label(source, "source"), to_cost(confidence)
 
         def write() -> list[Arrangement]:

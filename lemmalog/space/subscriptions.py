@@ -71,8 +71,8 @@ class Subscriptions:
     def _resume(self, feed: Feed, since: int) -> None:
         try:
             with closing(self._transactions.history.replay(since, self._graph)) as epochs:
-                for epoch, changed in epochs:
-                    for own in feeds.changes(changed, self._graph.symbols, only=feed).values():
-                        feed.put(Entry(epoch, own))
+                for past, changed in epochs:
+                    for own in feeds.changes(changed, self._graph.symbols, past.dropped, only=feed).values():
+                        feed.put(Entry(past.epoch, own))
         except EXHAUSTION:
             feed.fall_behind()

@@ -43,7 +43,7 @@ class Transactions:
         try:
             changed = write()
             epoch = self.epoch + (is_epoch is None or is_epoch(changed))
-            record = self.history.record(epoch, graph, added, removed)
+            record = self.history.record(epoch, graph, added, removed, dropped)
             parts = feeds.changes(changed, graph.symbols, dropped)
         except BaseException as error:
             self._roll_back(error)

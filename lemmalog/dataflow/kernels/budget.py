@@ -18,14 +18,10 @@ class ExhaustedError(Exception):
     """A budget ran out. The argument names its field of `Limits`."""
 
 
-def _ignore(steps: int) -> None:
-    pass
-
-
 class Budget:
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
-        self.progress: Callable[[int], object] = _ignore
+        self.progress: Callable[[int], object] = lambda steps: None
         self.max_memory = limits.memory
         self.max_steps = limits.steps
         self.max_recursion_steps = limits.recursion_steps

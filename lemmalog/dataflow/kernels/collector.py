@@ -31,7 +31,10 @@ class Collector(Sink):
         c: i64
         if self.seen is not None:
             self.seen.locate(frame.cells, 1, registers, count, frame.rows, True)
-        for i in range(count if rows is not None else 0):
+        self.count = self.seen.count if self.seen is not None else self.count + count
+        if rows is None:
+            return
+        for i in range(count):
             position: i64 = frame.rows[i] if self.seen is not None else rows.count
             cost: i64 = frame.costs[i] if run.costly else 0
             if position == rows.count:
@@ -42,4 +45,3 @@ class Collector(Sink):
                 continue
             if run.costly:
                 rows.set_cost(position, cost)
-        self.count = self.seen.count if self.seen is not None else self.count + count

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import numbers
 import reprlib
+from typing import Any
 
 import cython
 
@@ -22,10 +23,10 @@ _UNIT = cython.declare(f64, 2.0**50)
 _LEAST = cython.declare(f64, 5e-324)
 
 
-def to_cost(confidence: object) -> i64:
-    if type(confidence) is float or (isinstance(confidence, numbers.Real) and not isinstance(confidence, bool)):
-        if confidence <= 1 and not confidence <= 0:
-            return cython.cast(i64, rint(-log(max(float(confidence), _LEAST)) * _UNIT))
+def to_cost(confidence: Any) -> i64:
+    real = type(confidence) is float or (isinstance(confidence, numbers.Real) and not isinstance(confidence, bool))
+    if real and 0 < confidence <= 1:
+        return cython.cast(i64, rint(-log(max(float(confidence), _LEAST)) * _UNIT))
     raise DataError(f"{reprlib.repr(confidence)} is not a confidence", "pass a number above 0 and at most 1")
 
 

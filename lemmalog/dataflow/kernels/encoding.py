@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Mapping, Set
 from itertools import islice
 from typing import Any
 
@@ -11,9 +11,10 @@ import cython
 
 from lemmalog.errors import DataError, Error, LimitError
 from lemmalog.limits import MAX_ARITY
+from lemmalog.rows import Integers, check_rows
 
 if not cython.compiled:
-    from .native import CHUNK, FIRST_SYMBOL, ZERO_CODE, i64, p_u32
+    from .native import CHUNK, FIRST_SYMBOL, ZERO_CODE, Bool, PyBytes_AsString, i64, p_i64, p_u32
     from .symbols import Symbols
     from .zset import ZSet, new_zset
 
@@ -26,8 +27,8 @@ def as_row(row: Any) -> Any:
         raise DataError(f"{reprlib.repr(row)} is not a row", "pass a tuple of values; write a single one as (value,)")
     else:
         row = tuple(islice(row, MAX_ARITY + 1))
-    if len(row) > CHUNK:
-        raise LimitError(f"a row has more than {MAX_ARITY} values", "split the relation")
+    if len(row) > CHUNK:  # which equals MAX_ARITY, so that a row fits in a `Chunk`
+        _check_arity(len(row))
     return row
 
 
@@ -38,11 +39,10 @@ def encode_row(symbols: Symbols, row: Any, cells: p_u32) -> None:
 
 
 def encode_rows(symbols: Symbols, rows: Any) -> ZSet:
-    """An iterable of rows, or a 2-D array. Without rows, the arity is 0."""
-    if getattr(rows, "ndim", None) == 2 and getattr(getattr(rows, "dtype", None), "kind", "") == "i":
-        return _encode_array(symbols, rows)
-    if isinstance(rows, (str, bytes, Mapping)) or hasattr(rows, "columns") or not isinstance(rows, Iterable):
-        raise DataError(f"{type(rows).__name__} is not a collection of rows", "pass an iterable of tuples")
+    """Without rows, the arity is 0."""
+    rows = check_rows(rows)
+    if isinstance(rows, Integers):
+        return _encode_integers(symbols, rows)
     zset: ZSet = new_zset(0, symbols, symbols.budget)
     remaining = iter(rows)
     while chunk := list(islice(remaining, 64)):
@@ -65,17 +65,24 @@ def encode_rows(symbols: Symbols, rows: Any) -> ZSet:
 
 
 @cython.cfunc
-def _encode_array(symbols: Symbols, array: Any) -> ZSet:
-    if len(array):
-        as_row(array[0])
-    zset: ZSet = new_zset(array.shape[1], symbols, symbols.budget)
-    cells: p_u32 = zset.extend(len(array))
-    integers: cython.const[i64][::1]
+def _encode_integers(symbols: Symbols, rows: Integers) -> ZSet:
+    _check_arity(rows.width)
+    zset: ZSet = new_zset(rows.width, symbols, symbols.budget)
+    chunk: bytes
     i: i64
-    for start in range(0, len(array), 1 << 14):
-        integers = array[start : start + (1 << 14)].astype("=i8", order="C", copy=False).reshape(-1)
-        for i in range(len(integers)):
-            small = -ZERO_CODE <= integers[i] < FIRST_SYMBOL - ZERO_CODE
+    for chunk in rows.chunks:
+        if zset.arity < 1 or len(chunk) % (8 * zset.arity):
+            raise DataError(f"a chunk does not hold whole rows of {zset.arity} integers", "check the width")
+        count: i64 = len(chunk) // 8
+        cells: p_u32 = zset.extend(count // zset.arity)
+        integers: p_i64 = cython.cast(p_i64, PyBytes_AsString(chunk))
+        for i in range(count):
+            small: Bool = -ZERO_CODE <= integers[i] < FIRST_SYMBOL - ZERO_CODE
             cells[i] = integers[i] + ZERO_CODE if small else symbols.encode_integer(integers[i])
-        cells += len(integers)
     return zset
+
+
+@cython.cfunc
+def _check_arity(arity: int) -> None:
+    if arity > MAX_ARITY:
+        raise LimitError(f"a row has more than {MAX_ARITY} values", "split the relation")

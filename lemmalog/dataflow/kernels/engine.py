@@ -18,6 +18,7 @@ from lemmalog.errors import DataError, Error
 from lemmalog.language.syntax import Relation
 from lemmalog.limits import Limits
 from lemmalog.results import Fault
+from lemmalog.rows import Integers, Rows
 from lemmalog.values import Row, Value
 
 if not cython.compiled:
@@ -78,7 +79,7 @@ class Engine:
             stratum.scheduled = True
             heappush(self.schedule, stratum.entry)
 
-    def encode(self, rows: Iterable[Sequence[Value]]) -> ZSet:
+    def encode(self, rows: Rows | Integers) -> ZSet:
         """Rows to `load` in the next transaction, with no sweep between."""
         self._start_request()
         try:
@@ -118,9 +119,8 @@ class Engine:
         cells = cython.declare(Chunk)
         last_name: object = self
         table: Arrangement | None = None
-        number: i64 = 0
-        for change in changes:
-            number += 1
+        number: i64
+        for number, change in enumerate(changes, 1):
             try:
                 if not isinstance(change, (tuple, list)) or not 3 <= len(change) <= 4:
                     raise DataError(f"{reprlib.repr(change)} is not a change", _CHANGE)

@@ -52,7 +52,7 @@ class Stratum:
 @cython.cclass
 class Fixpoint(Stratum):
     distincts: list[Distinct]
-    loops = cython.declare(list, visibility="readonly")
+    loops: list[Circuit] = cython.declare(list, visibility="readonly")
     inventor: Circuit | None
 
     def __init__(self, level: i64, distincts: Sequence[Distinct]) -> None:

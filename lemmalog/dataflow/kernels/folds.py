@@ -123,7 +123,7 @@ class Extreme(Fold):
 class Ranked:
     """A value that sorts by `rank`, or in reverse. The nearest float decides nearly every comparison."""
 
-    value: Any
+    value: Value
     number: f64
     reverse: Bool
 
@@ -133,11 +133,11 @@ class Ranked:
         if self.value == other.value:
             return False
         if isnan(self.number) and isnan(other.number):
-            return bool(self.value < other.value) != self.reverse
+            return (str(self.value) < str(other.value)) != self.reverse
         return (rank(self.value) < rank(other.value)) != self.reverse
 
     def __eq__(self, other: object) -> bool:
-        return bool(self.value == cython.cast(Ranked, other).value)
+        return self.value == cython.cast(Ranked, other).value
 
     def __hash__(self) -> int:
         return hash(self.value)

@@ -14,7 +14,7 @@ import cython
 if not cython.compiled:
     from .budget import Budget
     from .memory import new_buffer, new_words
-    from .native import BURIED, NONE, Chunk, i64, memcpy, p_u8, p_u32, prefetch, u32, CHUNK
+    from .native import BURIED, CHUNK, NONE, Chunk, i64, memcpy, p_u8, p_u32, prefetch, u32
     from .slots import Slots, hash_rows
 
 

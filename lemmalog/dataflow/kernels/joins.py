@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import cython
 
@@ -33,7 +33,8 @@ if not cython.compiled:
     from .slots import hash_rows
 
 
-class Access(NamedTuple):
+@dataclass
+class Access:
     """How a step reads one atom."""
 
     arrangement: Arrangement
@@ -149,13 +150,13 @@ class Join(Step):
                 out.places[i] = index.pool[slot[2]]
 
     @cython.cfunc
-    @cython.exceptval(check=False)
+    @cython.exceptval(check=False)  # type: ignore[no-untyped-call]
     def _is_done(self, frame: Frame, position: i64) -> Bool:
         """Whether a binding needs no more candidates."""
         return False
 
     @cython.cfunc
-    @cython.exceptval(check=False)
+    @cython.exceptval(check=False)  # type: ignore[no-untyped-call]
     def _visible(self, out: Frame, pairs: i64, view: u8) -> i64:
         """Keep the pairs whose row is in the view."""
         flags: p_u8 = self.table.flags
@@ -226,8 +227,8 @@ class Join(Step):
     @cython.cfunc
     def _weigh(self, run: Run, out: Frame, pairs: i64) -> None:
         """Add the rows' costs. The stamp of a derivation is the latest among premises that cost as much as it does."""
-        costs: p_i64 = self.table.costs if run.costly else cython.NULL
-        stamps: p_i64 = self.table.stamps if run.stamped and self.recursive else cython.NULL
+        costs: p_i64 = self.table.costs
+        stamped: Bool = run.stamped and self.recursive
         old: u8 = LOST if run.phase == LOSS else 0
         i: i64
         for i in range(pairs):
@@ -242,8 +243,8 @@ class Join(Step):
                     out.stamps[i] = -1
                 out.costs[i] = total
                 counts = cost == total
-            if stamps and counts:
-                out.stamps[i] = max(out.stamps[i], stamps[row])
+            if stamped and counts:
+                out.stamps[i] = max(out.stamps[i], self.table.stamps[row])
 
 
 @cython.cclass
@@ -285,7 +286,7 @@ class Antijoin(Join):
         self.select(run, frame, kept, count)
 
     @cython.cfunc
-    @cython.exceptval(check=False)
+    @cython.exceptval(check=False)  # type: ignore[no-untyped-call]
     def _is_done(self, frame: Frame, position: i64) -> Bool:
         return frame.parents[position] != 0
 

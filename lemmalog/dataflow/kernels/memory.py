@@ -18,6 +18,7 @@ if not cython.compiled:
         PyObject_GetBuffer,
         free,
         i64,
+        malloc,
         memcpy,
         memset,
         p_u8,
@@ -64,7 +65,7 @@ class Buffer:
             if large:
                 self._map(size)
             else:
-                data: p_u8 = cython.cast(p_u8, realloc(self.data if self.mapping is None else cython.NULL, size))
+                data: p_u8 = cython.cast(p_u8, realloc(self.data, size) if self.mapping is None else malloc(size))
                 if not data:
                     raise MemoryError
                 if self.mapping is not None:

@@ -1,10 +1,14 @@
 # The C types, constants and library functions that the kernels share. native.pyi describes them to the type checker.
 
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.bytes cimport PyBytes_AsString
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.ref cimport Py_INCREF
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.math cimport NAN, fabs, isnan, rint
 from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint8_t, uint32_t, uint64_t
-from libc.stdlib cimport free, realloc
+from libc.stdlib cimport free, malloc, realloc
 from libc.string cimport memcmp, memcpy, memmove, memset
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
@@ -69,6 +73,7 @@ cdef extern from *:
     const u32 MIX_1 "0x9E3779B1U"
     const u32 MIX_2 "0x85EBCA6BU"
 
+    void PyObject_GC_UnTrack(object) noexcept
     void prefetch "__builtin_prefetch"(const void*) noexcept
     bint add_overflows "__builtin_add_overflow"(i64, i64, i64*) noexcept
     bint subtract_overflows "__builtin_sub_overflow"(i64, i64, i64*) noexcept

@@ -35,10 +35,11 @@ class Slots:
     their hashes, so that growing is a sequential copy.
     """
 
+    at: p_u32
+
     def __init__(self, width: i64, budget: Budget) -> None:
         self.width = width
         self.buffer = new_buffer(budget)
-        self.at: p_u32 = cython.NULL
         self.used = self.mask = self.shift = 0
         self.reset()
 

@@ -1,5 +1,3 @@
-from cpython.long cimport PyLong_AsLongLongAndOverflow
-
 from lemmalog.dataflow.kernels.budget cimport Budget
 from lemmalog.dataflow.kernels.memory cimport Buffer, Words, new_buffer, new_words
 from lemmalog.dataflow.kernels.native cimport *

@@ -28,8 +28,8 @@ if not cython.compiled:
         SOURCES,
         STAMPS,
         TALLIES,
-        Chunk,
         Bool,
+        Chunk,
         i64,
         memmove,
         memset,
@@ -45,7 +45,7 @@ if not cython.compiled:
 
 @cython.cfunc
 @cython.inline
-@cython.exceptval(check=False)
+@cython.exceptval(check=False)  # type: ignore[no-untyped-call]
 def _same(stored: p_u32, cells: p_u32, offsets: p_u32, arity: i64) -> Bool:
     difference: u32 = 0
     c: i64

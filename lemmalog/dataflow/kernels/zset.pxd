@@ -3,8 +3,6 @@ from lemmalog.dataflow.kernels.costs cimport to_confidence
 from lemmalog.dataflow.kernels.memory cimport Buffer, new_buffer
 from lemmalog.dataflow.kernels.native cimport *
 from lemmalog.dataflow.kernels.symbols cimport Symbols, decode
-from cpython.ref cimport Py_INCREF
-from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
 cdef class ZSet:
     cdef readonly i64 arity, count
@@ -16,7 +14,6 @@ cdef class ZSet:
     cdef p_u32 extend(self, i64 count) except NULL
     cdef set_cost(self, i64 position, i64 cost)
     cdef i64 cost(self, i64 position) noexcept
-    cpdef i64 fit(self, i64 start, i64 size) except -1
     cpdef list rows(self, i64 start, i64 stop)
     cpdef list confidences(self, i64 start, i64 stop)
 

@@ -10,7 +10,7 @@ if not cython.compiled:
     from .budget import Budget
     from .costs import to_confidence
     from .memory import Buffer, new_buffer
-    from .native import Py_INCREF, PyTuple_New, PyTuple_SET_ITEM, i64, p_i64, p_u32
+    from .native import Py_INCREF, PyObject_GC_UnTrack, PyTuple_New, PyTuple_SET_ITEM, i64, p_i64, p_u32
     from .symbols import Symbols, decode
 
 
@@ -58,8 +58,12 @@ class ZSet:
         i: i64
         return [to_confidence(self.costs[i]) for i in range(start, stop)] if self.costs else [1.0] * (stop - start)
 
-    def fit(self, start: i64, size: i64) -> i64:
-        """Where a page ends that starts at `start` and takes about `size` bytes. It has at least one row."""
+    def is_certain(self) -> bool:
+        """Whether every confidence is known to be 1."""
+        return not self.costs
+
+    def fit(self, start: i64, size: i64) -> tuple[int, int]:
+        """Where a page of about `size` bytes ends that starts at `start`, and how many of them are left."""
         c: i64
         while start < self.count and size > 0:
             size -= 16
@@ -67,7 +71,7 @@ class ZSet:
                 value = decode(self.values, self.cells[start * self.arity + c])
                 size -= 8 + len(value) if type(value) is str else 8
             start += 1
-        return start
+        return start, size
 
 
 def new_zset(arity: i64, symbols: Symbols, budget: Budget | None) -> ZSet:
@@ -85,4 +89,6 @@ def decode_row(values: list[Value], cells: p_u32, arity: i64) -> Row:
         value = decode(values, cells[c])
         Py_INCREF(value)
         PyTuple_SET_ITEM(row, c, value)
+    if arity:  # values make no cycles, and millions of tracked rows would keep the collector busy
+        PyObject_GC_UnTrack(row)
     return row

@@ -1,0 +1,97 @@
+"""The arguments of each operation, and the results that have types of their own."""
+
+import reprlib
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from types import NoneType
+from typing import Any
+
+from lemmalog.errors import ProtocolError, UsageError
+from lemmalog.results import Arrangement, Batch, Commit, Explanation, Fault, Operator
+
+PAGE_BYTES = 1 << 20
+LEASE_SECONDS = 600
+MAX_WAIT_SECONDS = 30
+_MAX_SPACE_NAME = 200
+
+_TEXT, _INTEGER, _ARRAY = (str,), (int,), (tuple,)
+_ANY = (object,)  # the space checks these, as it does for an embedded caller
+
+# The types that each argument may have. One that is left out is None.
+ARGUMENTS: dict[str, dict[str, tuple[type, ...]]] = {
+    "open": {"bare": (bool, NoneType)},
+    "spaces": {},
+    "drop_space": {},
+    "install": {"text": _ANY},
+    "uninstall": {"batch": _ANY},
+    "batches": {},
+    "relations": {},
+    "explain": {},
+    "stage": {"upload": (str, NoneType), "chunk": (bytes,)},
+    "load": {
+        "relation": _ANY,
+        "rows": (tuple, NoneType),
+        "upload": (str, NoneType),
+        "width": (int, NoneType),
+        "source": _ANY,
+        "confidence": _ANY,
+    },
+    "apply": {"changes": _ARRAY, "upload": (str, NoneType), "source": _ANY, "agent": _TEXT},
+    "query": {"goal": _ANY, "bind": _ANY},
+    "count": {"goal": _ANY, "bind": _ANY},
+    "fetch": {"cursor": _TEXT},
+    "subscribe": {"goals": _ARRAY, "bind": _ANY, "since": _ANY, "instance": (str, NoneType)},
+    "poll": {"subscription": _TEXT, "page": _INTEGER, "wait": (int, float)},
+    "release": {"handle": _TEXT},
+}
+
+
+def check_operation(operation: str) -> None:
+    if operation not in ARGUMENTS:
+        raise ProtocolError(f"there is no operation {reprlib.repr(operation)}", f"use one of {', '.join(ARGUMENTS)}")
+
+
+def check_arguments(operation: str, body: object) -> dict[str, Any]:
+    """All of the operation's arguments, by name."""
+    wanted = ARGUMENTS[operation]
+    if not isinstance(body, dict) or not body.keys() <= wanted.keys():
+        raise ProtocolError(f"`{operation}` has unknown arguments", f"send a map with the keys {list(wanted)}")
+    for name, types in wanted.items():
+        if not isinstance(body.setdefault(name, None), types):
+            raise ProtocolError(f"`{name}` of `{operation}` is missing or ill-typed", "follow the wire specification")
+    return body
+
+
+def check_space_name(name: object) -> str:
+    if not (isinstance(name, str) and 0 < len(name) <= _MAX_SPACE_NAME and name.isprintable()):
+        fix = f"use 1 to {_MAX_SPACE_NAME} printable characters"
+        raise UsageError(f"{reprlib.repr(name)} is not the name of a space", fix)
+    return name
+
+
+def encode_commit(commit: Commit) -> dict[str, Any]:
+    return {"epoch": commit.epoch, "faults": [asdict(fault) for fault in commit.faults]}
+
+
+def decode_commit(body: dict[str, Any]) -> Commit:
+    return Commit(body["epoch"], decode_faults(body))
+
+
+def decode_faults(body: dict[str, Any]) -> list[Fault]:
+    return [Fault(fault["rule"], fault["cause"], fault["sample"]) for fault in body["faults"]]
+
+
+def decode_confidences(rows: Sequence[object], confidences: Sequence[float] | None) -> Sequence[float]:
+    return [1.0] * len(rows) if confidences is None else confidences
+
+
+def decode_batch(body: dict[str, Any]) -> Batch:
+    return Batch(body["id"], body["text"], body["epoch"], list(body["warnings"]), decode_faults(body))
+
+
+def decode_explanation(body: dict[str, Any]) -> Explanation:
+    def operator(fields: dict[str, Any]) -> Operator:
+        return replace(Operator(**fields), inputs=[operator(below) for below in fields["inputs"]])
+
+    arrangements = [Arrangement(**fields | {"indexes": list(fields["indexes"])}) for fields in body["arrangements"]]
+    return Explanation([operator(fields) for fields in body["operators"]], arrangements)

@@ -1,0 +1,105 @@
+import asyncio
+import inspect
+import itertools
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import lemmalog
+
+_spaces = itertools.count()
+
+
+class Daemon:
+    """A real `lemmalog serve` on a socket of its own."""
+
+    def __init__(self, folder, *options):
+        self.path = Path(folder) / "socket"
+        self.address = f"ipc://{self.path}"
+        self._log = Path(folder) / "log"
+        self._options = options
+        self.start()
+
+    def start(self):
+        command = [sys.executable, "-P", "-m", "lemmalog", "serve", "--listen", self.address, *self._options]
+        with self._log.open("a") as log:
+            self.process = subprocess.Popen(command, stderr=log, env=os.environ | {"TMPDIR": str(self.path.parent)})
+
+    def connect(self, space=None, **options):
+        return lemmalog.connect(self.address, space or f"space{next(_spaces)}", bare=True, timeout=30, **options)
+
+    def events(self, name=None):
+        logged = [json.loads(line) for line in self._log.read_text().splitlines()]
+        return [event for event in logged if name in (None, event["event"])]
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(30)
+
+
+class Awaiting:
+    """Drives the asyncio interface from blocking code, so that one test serves every interface."""
+
+    def __init__(self, target, loop):
+        self._target, self._loop = target, loop
+
+    def __getattr__(self, name):
+        attribute = getattr(self._target, name)
+        return (lambda *args, **kwargs: self._finish(attribute(*args, **kwargs))) if callable(attribute) else attribute
+
+    def _finish(self, result):
+        result = self._loop.run_until_complete(result) if inspect.isawaitable(result) else result
+        return Awaiting(result, self._loop) if isinstance(result, lemmalog.aio.Subscription) else result
+
+
+@pytest.fixture
+def start_daemon():
+    daemons = []
+    with tempfile.TemporaryDirectory() as root:  # pytest's own folders are too long for a socket
+
+        def start(*options):
+            daemons.append(Daemon(tempfile.mkdtemp(dir=root), *options))
+            return daemons[-1]
+
+        yield start
+        for daemon in daemons:
+            daemon.stop()
+
+
+@pytest.fixture(scope="session")
+def daemon():
+    with tempfile.TemporaryDirectory() as folder:
+        daemon = Daemon(folder, "--workers", "2", "--max-recursion-steps", "200000")
+        yield daemon
+        assert daemon.stop() == 0
+        assert [event for event in daemon.events() if event["level"] == "error"] == []
+
+
+@pytest.fixture
+def mem():
+    with lemmalog.open(bare=True) as mem:
+        yield mem
+
+
+@pytest.fixture(params=["embedded", "blocking", "asyncio"])
+def any_mem(request):
+    """A new space through each interface, with a small budget for runaway rules."""
+    if request.param == "embedded":
+        with lemmalog.open(bare=True, limits=lemmalog.Limits(recursion_steps=200_000)) as mem:
+            yield mem
+    elif request.param == "blocking":
+        with request.getfixturevalue("daemon").connect() as mem:
+            yield mem
+    else:
+        loop = asyncio.new_event_loop()
+        opening = lemmalog.aio.connect(request.getfixturevalue("daemon").address, f"space{next(_spaces)}", timeout=30)
+        mem = Awaiting(loop.run_until_complete(opening), loop)
+        yield mem
+        mem.close()
+        loop.run_until_complete(asyncio.sleep(0))
+        loop.close()
