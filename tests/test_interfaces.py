@@ -185,7 +185,11 @@ def test_faults_and_warnings_reach_the_caller(mem):
     batch = mem.install("dear: expensive(X) :- price(X, P), P > 100, !blokced(X).")
     assert batch.warnings[1] == "`blokced` has no rules or facts yet; did you mean `blocked`?"
     [fault] = mem.apply([("price", ("a", "$5"), +1), ("price", ("b", 200), +1)]).faults
-    assert (fault.rule[:5], fault.cause, fault.sample) == ("dear:", "ordering a number against text", {"X": "a", "P": "$5"})
+    assert (fault.rule[:5], fault.cause, fault.sample) == (
+        "dear:",
+        "ordering a number against text",
+        {"X": "a", "P": "$5"},
+    )
     assert mem.query("expensive(X)") == [("b",)]
     assert mem.query("price(_, P), Q = P * 2").faults[0].sample == {"P": "$5"}
     assert "`prize` has no rules" in mem.query("prize(X, Y)").warnings[0]

@@ -142,7 +142,9 @@ class Service:
     ) -> object:
         staged = self._claim(space, upload)
         everything = chain(staged.items(), rows or ()) if width is None else Integers(width, staged.drain())
-        return messages.encode_commit(space.load(relation, everything, source, confidence))
+        return messages.encode_commit(
+            space.load(relation, everything, source, 1.0 if confidence is None else confidence)
+        )
 
     def _apply(self, space: Space, changes: Any, upload: str | None, source: str | None, agent: str) -> object:
         if upload:

@@ -34,13 +34,13 @@ class Gateway:
         self._poller = zmq.Poller()
         self._poller.register(router, zmq.POLLIN)
 
-    def run(self) -> None:
-        """Serve until an exception, such as KeyboardInterrupt, and then stop the workers."""
+    def run(self, stop: int) -> None:
+        """Serve until the file descriptor `stop` is readable, and then stop the workers."""
+        self._poller.register(stop, zmq.POLLIN)
         try:
             for seat in self._seats:
                 self._worker(seat)
-            while True:
-                ready = dict(self._poller.poll())
+            while stop not in (ready := dict(self._poller.poll())):
                 for seat in self._seats:
                     if seat.worker and seat.worker.socket in ready:
                         self._relay(seat, seat.worker.socket.recv_multipart())

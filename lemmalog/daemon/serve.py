@@ -2,7 +2,6 @@
 
 import os
 import signal
-from contextlib import suppress
 from functools import partial
 
 import structlog
@@ -21,8 +20,13 @@ def serve(address: str | None, workers: int, limits: Limits, log_level: str) -> 
     logs.configure(log_level)
     log = structlog.get_logger()
     path = socket_path(address)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with zmq.Context() as context, listen(context, path) as router, suppress(KeyboardInterrupt):
+    # An exception from a handler would not do: a signal that lands just before the gateway's poll does not wake it.
+    stop, signalled = os.pipe()
+    os.set_blocking(signalled, False)
+    signal.set_wakeup_fd(signalled)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)
+    with zmq.Context() as context, listen(context, path) as router:
         log.info("listening", address=address_of(path), pid=os.getpid())
-        Gateway(router, workers, partial(Worker, context, limits, log_level)).run()
+        Gateway(router, workers, partial(Worker, context, limits, log_level)).run(stop)
     log.info("stopped")

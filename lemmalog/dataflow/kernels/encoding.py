@@ -67,7 +67,7 @@ def encode_rows(symbols: Symbols, rows: Any) -> ZSet:
 @cython.cfunc
 def _encode_integers(symbols: Symbols, rows: Integers) -> ZSet:
     _check_arity(rows.width)
-    zset: ZSet = new_zset(rows.width, symbols, symbols.budget)
+    zset: ZSet = new_zset(max(rows.width, 0), symbols, symbols.budget)
     chunk: bytes
     i: i64
     for chunk in rows.chunks:

@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+KERNELS := $(wildcard lemmalog/dataflow/kernels/*.py lemmalog/dataflow/kernels/*.pxd)
+
+.PHONY: build demo test lint bench sanitize clean
+
+build: build/kernels
+
+demo: build
+	$(BIN)/python examples/demo.py
+
+test: build .venv/dev
+	$(BIN)/pytest
+
+lint: build .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	.ci/typecheck
+
+bench: build .venv/bench
+	$(BIN)/python benchmarks/engine.py
+	$(BIN)/python benchmarks/interfaces.py
+
+sanitize: build .venv/dev
+	.ci/sanitize
+
+clean:
+	rm -rf .venv build dist *.egg-info lemmalog/dataflow/kernels/*.so
+
+.venv/base: pyproject.toml constraints.txt
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Lemmalog needs Python 3.11 or later")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt setuptools Cython
+	$(BIN)/pip install --quiet -c constraints.txt --no-build-isolation --editable .
+	touch $@
+
+.venv/dev .venv/bench: .venv/base
+	$(BIN)/python -c 'import sys, tomllib; print(*tomllib.load(sys.stdin.buffer)["project"]["optional-dependencies"]["$(@F)"], sep="\n")' < pyproject.toml > $@.txt
+	$(BIN)/pip install --quiet -c constraints.txt -r $@.txt
+	touch $@
+
+# A compiled kernel shadows its source, so an edit takes effect only after this.
+build/kernels: .venv/base setup.py $(KERNELS)
+	$(BIN)/python setup.py --quiet build_ext --inplace
+	touch $@

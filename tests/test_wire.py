@@ -1,0 +1,148 @@
+"""The wire specification, spoken with nothing but ZeroMQ and msgpack; and a worker's leases, in memory."""
+
+import itertools
+import random
+import struct
+
+import msgpack
+import pytest
+import zmq
+from lemmalog.protocol import codec, messages
+from lemmalog.workers.service import Service
+
+import lemmalog
+from lemmalog.client.calls import Calls
+
+
+class Wire:
+    def __init__(self, socket, space):
+        self.socket, self.space, self.ids = socket, space, itertools.count(1)
+
+    def exchange(self, *frames):
+        self.socket.send_multipart(frames)
+        return [msgpack.unpackb(frame) for frame in self.socket.recv_multipart()]
+
+    def __call__(self, operation, **arguments):
+        number = next(self.ids)
+        header, body = self.exchange(msgpack.packb([1, number, self.space, operation]), msgpack.packb(arguments))
+        assert header[:2] == [1, number]
+        return body if header[2] else body["type"]
+
+
+@pytest.fixture
+def wire(daemon, request):
+    with zmq.Context() as context, context.socket(zmq.DEALER) as socket:
+        socket.linger, socket.rcvtimeo = 0, 60_000
+        socket.connect(daemon.address)
+        wire = Wire(socket, request.node.name[:100])
+        assert wire("open") == {"epoch": 0}
+        yield wire
+
+
+def test_a_client_needs_only_the_specification(wire):
+    assert wire("install", text="q(X) :- p(X, _).")["id"] == "b1"
+    feed = wire("subscribe", goals=["q(X)"])
+    assert feed["relations"] == ["q"]
+    poll = {"subscription": feed["subscription"], "wait": 0}
+    assert wire("poll", page=0, **poll) == [[1, [[0, 0, [], None], [2, 0, [], None]], True]]
+    assert wire("poll", page=1, **poll) == []
+
+    upload = wire("stage", chunk=struct.pack("<4q", 1, 2, 3, 4))
+    assert wire("load", relation="p", upload=upload, width=2, source="s") == {"epoch": 2, "faults": []}
+    assert wire("apply", changes=[["p", [1, 2], -1], ["p", ["x", 0], 1, 0.5]], agent="a")["epoch"] == 3
+    page = [[2, [[2, 0, [[1], [3]], None]], True], [3, [[1, 0, [[1]], None], [2, 0, [["x"]], [0.5]]], True]]
+    assert wire("poll", page=1, **poll) == wire("poll", page=1, **poll) == page
+    assert wire("poll", page=7, **poll) == "ProtocolError"
+    assert wire("query", goal="p(X, Y)", bind={"Y": 4})["rows"] == [[3]]
+    assert wire("release", handle=feed["subscription"]) is None
+    assert wire("poll", page=2, **poll) is None
+
+
+@pytest.mark.parametrize(
+    ("operation", "arguments", "error"),
+    [
+        ("_open", {}, "ProtocolError"),
+        ("open", {"bare": "yes"}, "ProtocolError"),
+        ("query", {"goal": "p(X)", "extra": 1}, "ProtocolError"),
+        ("apply", {"changes": 1, "agent": "a"}, "ProtocolError"),
+        ("fetch", {"cursor": "none"}, "UsageError"),
+        ("load", {"relation": "p", "upload": "none", "source": "s"}, "UsageError"),
+        ("load", {"relation": "p", "rows": [[{"a": 1}]], "source": "s"}, "DataError"),
+        ("load", {"relation": "p", "width": 2**63, "source": "s"}, "LimitError"),
+        ("count", {"goal": "p(X)", "bind": {"X": msgpack.ExtType(1, b"")}}, "DataError"),
+    ],
+)
+def test_a_bad_request_gets_an_error(wire, operation, arguments, error):
+    assert wire(operation, **arguments) == error
+
+
+@pytest.mark.parametrize(
+    ("chunk", "width"), [(b"\xc1", None), (b"\x01", None), (bytes(24), 2), (bytes(8), 0), (bytes(8), -1)]
+)
+def test_a_bad_chunk_loads_nothing(wire, chunk, width):
+    upload = wire("stage", chunk=chunk)
+    assert wire("load", relation="p", upload=upload, width=width, source="s") in ("ProtocolError", "DataError")
+    assert wire("relations") == {}
+
+
+def test_malformed_messages_get_errors_and_do_no_harm(wire):
+    header, body = wire.exchange(msgpack.packb([2, 1, "s", "open"]), b"\x80")
+    assert (header, "version 1" in body["cause"]) == ([1, 0, False], True)
+    rng = random.Random(0)
+    good = [msgpack.packb([1, 1, wire.space, "count"]), msgpack.packb({"goal": "p(X), X > 1", "bind": {"X": 2}})]
+    for _ in range(1000):
+        frames = [bytearray(frame) for frame in rng.choice([good, good, good[:1], good * 2])]
+        for _ in range(rng.randint(1, 3)):
+            frame = rng.choice(frames)
+            frame[rng.randrange(len(frame))] = rng.randrange(256)
+        header, body = wire.exchange(*frames)
+        assert body == 0 if header[2] else body["type"] != "Error"
+    assert wire("count", goal="p(X)") == 0
+
+
+class Bench:
+    """A client's calls joined to a worker's service in memory, with a clock that the test moves."""
+
+    def __init__(self):
+        self.now, self.replies = 0, []
+        self.service = Service(lemmalog.Limits(), self.replies.append, lambda: self.now)
+        self.calls = Calls("space", "agent")
+        self.run(self.calls.open(True))
+
+    def run(self, call):
+        result = None
+        try:
+            while True:
+                request = call.throw(result) if isinstance(result, lemmalog.Error) else call.send(result)
+                self.service.handle(b"route", *request.encode(1))
+                result = codec.decode_reply(self.replies.pop()[1:])[1]
+        except StopIteration as done:
+            return done.value
+
+    def let_leases_end(self):
+        self.now += messages.LEASE_SECONDS + 1
+        self.service.attend()
+
+
+def test_a_subscription_outlives_its_lease():
+    bench = Bench()
+    feed = bench.run(bench.calls.subscribe(("p(X), X > 0",), None, None))
+    bench.run(feed.poll(0))
+    bench.run(bench.calls.apply([("p", (1,), +1)]))
+    bench.let_leases_end()
+    assert [operator.label for operator in bench.run(bench.calls.explain()).operators] == ["p"]
+    bench.run(bench.calls.apply([("p", (2,), +1)]))
+    updates = [bench.run(feed.poll(0)) for _ in range(3)]
+    assert [update and [event.row for event in update.events] for update in updates] == [[(1,)], [(2,)], None]
+
+
+def test_an_abandoned_upload_is_not_loaded_in_part():
+    bench = Bench()
+
+    def rows():
+        yield from ((number,) for number in range(30_000))
+        bench.let_leases_end()
+
+    with pytest.raises(lemmalog.UsageError, match="no upload"):
+        bench.run(bench.calls.load("p", rows()))
+    assert bench.run(bench.calls.count("p(X)")) == 0
