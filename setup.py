@@ -10,7 +10,7 @@ KERNELS = Path("lemmalog/dataflow/kernels")
 DIRECTIVES = {"language_level": 3, "boundscheck": False, "wraparound": False, "auto_pickle": False}
 
 extensions = [
-    Extension(".".join(source.with_suffix("").parts), [str(source)], extra_compile_args=["-fno-strict-aliasing"])
+    Extension(".".join(source.with_suffix("").parts), [str(source)], extra_compile_args=["-O3", "-g0"])
     for source in sorted(KERNELS.glob("[a-z]*.py"))
 ]
 setup(

@@ -1,5 +1,7 @@
 """Every refusal is an `Error` that gives the cause, the place if there is one, and a fix."""
 
+from typing import Self
+
 
 class Error(Exception):
     """A request was refused. It changed nothing."""
@@ -10,6 +12,10 @@ class Error(Exception):
         self.fix = fix
         self.line = line
         self.column = column
+
+    def within(self, part: str) -> Self:
+        """The same error, said of one part of the input."""
+        return type(self)(f"{part}: {self.cause}", self.fix, self.line, self.column)
 
     def __str__(self) -> str:
         place = ", ".join(f"{word} {at}" for word, at in (("line", self.line), ("column", self.column)) if at)

@@ -72,7 +72,8 @@ def exact(value: Value) -> int | Fraction | None:
         return Fraction(repr(value))
     if not is_numeral(value):
         return None
-    return Fraction(value) if value.strip("+-0123456789") else int(value)
+    number = Fraction(value)
+    return number.numerator if number.denominator == 1 and number.numerator in INTEGERS else number
 
 
 def spell(value: Value) -> str:

@@ -47,6 +47,7 @@ def test_the_default_socket_is_private_to_its_user(start_daemon, monkeypatch):
                 assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0
         finally:
             process.terminate()
+            process.communicate()
     assert process.returncode == 0
     assert not (home / ".lemmalog/daemon.sock").exists()
 

@@ -110,6 +110,7 @@ class Service:
         for key in [key for key, handle in self._handles.items() if handle.space is space]:
             if isinstance(handle := self._handles.pop(key), Stream):
                 self._answer(handle, None)
+        space.close()
         return space.facts()
 
     # Writes

@@ -1,6 +1,7 @@
 """`lemmalog serve`."""
 
 import os
+from functools import partial
 
 import click
 
@@ -20,7 +21,7 @@ from lemmalog.limits import Limits
 @click.option(
     "--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info", show_default=True
 )
-@limit_options
+@partial(limit_options, feeds=True)
 def serve(listen: str | None, workers: int, log_level: str, limits: Limits) -> None:
     """Run the daemon until it is interrupted. Its spaces live in memory."""
     from lemmalog.daemon.serve import serve  # other commands need not wait for ZeroMQ and structlog

@@ -94,6 +94,8 @@ class Memory(Closing):
     def close(self) -> None:
         """Discard the space, and end its subscriptions."""
         with self._lock:
+            if self._space:
+                self._space.close()
             self._space = None
             self._news.notify_all()
 

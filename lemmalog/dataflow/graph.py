@@ -44,6 +44,8 @@ class Graph(Engine):
         self, added: Sequence[Rule], removed: Sequence[Rule], write: Callable[[], object] | None = None
     ) -> list[Arrangement]:
         """In a transaction that has just begun, add or else remove rules, `write` facts, and `propagate`."""
+        if added:
+            self.budget.grow()
         self.run.undos.append(partial(self._hold, removed, added))
         new, gone = self._hold(added, removed)
         arriving = [self._build(rule) for rule in new]
@@ -81,6 +83,13 @@ class Graph(Engine):
     def sweep_all(self) -> None:
         self.sweep(table for stratum in self.strata() for table in stratum.tables)
 
+    def close(self) -> None:
+        """Break the cycles of references, so that the memory is freed now rather than by some later collection."""
+        for table in self.tables.values():
+            table.stratum = table.watcher = None
+            table.readers.clear()
+            table.writers.clear()
+
     def _hold(self, added: Iterable[Rule], removed: Iterable[Rule]) -> tuple[list[Rule], list[Rule]]:
         """Count rules in and out. Returns those that got their first hold, and those that lost their last."""
         new = [rule for rule in dict.fromkeys(added) if rule not in self._holds]
@@ -115,6 +124,7 @@ class Graph(Engine):
                 circuit.head.writers.remove(circuit)
                 for table in set(circuit.arrangements):
                     table.readers.remove(circuit)
+            circuit.drop_plans()
             self.loose.update([circuit.head, *circuit.arrangements])
         self._stratify(circuits)
 

@@ -5,9 +5,11 @@ has a relation to itself. The helper relations have spaces in their names, so us
 out the definition, so rules that need the same helper share it.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from lemmalog.language.components import components
 from lemmalog.language.syntax import (
     Aggregate,
     Atom,
@@ -33,8 +35,9 @@ def is_helper(relation: Relation) -> bool:
 def lower(rule: Rule) -> list[Rule]:
     lowered: list[Rule] = []
     for part in _split_aggregates(rule) if rule.aggregates else [rule]:
-        for piece in _arrange_expressions(_name_head(part)):
-            lowered += _project_negations(piece)
+        for factor in _project_factors(_name_head(part)):
+            for piece in _arrange_expressions(factor):
+                lowered += _project_negations(piece)
     return lowered
 
 
@@ -95,6 +98,31 @@ def _count_distinct(rule: Rule, name: str, group: dict[Term, Term], counts: list
     columns = [Variable.numbered(number, "c") for number in range(len(several) + width)]
     totals = [Aggregate("sum", (flag,)) for flag in columns[: len(several)]] or [Aggregate("count", ())]
     yield Rule(Atom(name, (*group.values(), *totals)), (Atom(members, (*group.values(), *columns)),), (), rule.text)
+
+
+def _project_factors(rule: Rule) -> Iterator[Rule]:
+    """Where a body is a cross product, reduce each factor to the variables that the head takes from it first."""
+    literals: list[Atom | Comparison] = [*rule.atoms, *rule.comparisons]
+    users = defaultdict(list)
+    for literal in literals:
+        for variable in variables(literal.terms):
+            users[variable].append(literal)
+    factors = components(literals, lambda literal: (user for term in variables(literal.terms) for user in users[term]))
+    bodies = [
+        set(factor) for factor in factors if variables(terms_of(factor)) and not set(factor).isdisjoint(rule.positives)
+    ]
+    for body in bodies if len(bodies) > 1 and not rule.aggregates else ():
+        atoms = tuple(atom for atom in rule.atoms if atom in body)
+        tests = tuple(test for test in rule.comparisons if test in body)
+        own = variables(terms_of([*(atom for atom in atoms if not atom.negated), *tests]))
+        kept = tuple(variable for variable in own if variable in rule.head.terms)
+        if len(kept) < len(own):
+            name = f"{', '.join(map(str, kept)) or 'true'} if {', '.join(map(str, (*atoms, *tests)))}"
+            yield Rule(Atom(name, kept), atoms, tests, rule.text)
+            rest = tuple(atom for atom in rule.atoms if atom not in body)
+            others = tuple(test for test in rule.comparisons if test not in body)
+            rule = replace(rule, atoms=(*rest, Atom(name, kept)), comparisons=others)
+    yield rule
 
 
 def _arrange_expressions(rule: Rule) -> Iterator[Rule]:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from lemmalog.dataflow.kernels.arrangement import Arrangement
 from lemmalog.dataflow.statistics import Statistics
-from lemmalog.language.syntax import Atom, Comparison, Constant, Operation, Term, Variable, terms_of, variables
+from lemmalog.language.syntax import Atom, Comparison, Constant, Operation, Term, Variable, variables
 
 _PASSING = 0.5  # the share of bindings that is taken to pass a filter
 _STARTS_TRIED = 4
+_FEW_ROWS = 16
 _MOST_BRANCHES = 3
 
 
@@ -23,6 +25,14 @@ class Source:
     after: bool = True
     weighed: bool = True
     recursive: bool = False
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return _names(self.atom.terms)
+
+    @cached_property
+    def is_narrow(self) -> bool:
+        return len(self.names) < len(self.atom.terms) or self.arrangement.count - self.arrangement.buried <= _FEW_ROWS
 
 
 @dataclass(frozen=True)
@@ -53,72 +63,73 @@ Move = Read | Assign | Comparison | Branches
 
 @dataclass
 class _Route:
-    """A plan in the making, with its estimated number of bindings and its cost so far."""
+    """A plan in the making, with its estimated number of bindings and its cost so far.
 
-    sources: list[Source]
-    tests: list[Comparison]
-    bound: set[Term]
+    `sources` and `tests` are the literals that are left, each with the names of its variables that are still unbound.
+    """
+
+    sources: dict[Source, frozenset[str]]
+    tests: dict[Comparison, frozenset[str]]
+    bound: set[str] = field(default_factory=set)
+    computed: set[Term] = field(default_factory=set)
     moves: list[Move] = field(default_factory=list)
     bindings: float = 1.0
     cost: float = 0.0
 
     def fork(self) -> _Route:
-        return _Route(list(self.sources), list(self.tests), set(self.bound), bindings=self.bindings, cost=self.cost)
+        copies = dict(self.sources), dict(self.tests), set(self.bound), set(self.computed)
+        return _Route(*copies, bindings=self.bindings, cost=self.cost)
 
-    def missing(self, terms: Iterable[Term]) -> set[Variable]:
-        return set(variables(terms)) - self.bound
+    def bind(self, names: frozenset[str]) -> None:
+        self.bound |= names
+        self.sources = {source: missing - names for source, missing in self.sources.items()}
+        self.tests = {test: missing - names for test, missing in self.tests.items()}
 
     def read(self, kind: str, source: Source) -> None:
-        self.sources = [other for other in self.sources if other is not source]
+        missing = self.sources.pop(source, source.names)
         self.moves.append(Read(kind, source))
-        if kind != "Antijoin":
-            self.bound.update(source.atom.terms)
+        if missing and kind != "Antijoin":
+            self.bind(missing)
+
+    def is_connected(self, source: Source) -> bool:
+        return len(self.sources[source]) < len(source.names)
 
     def filter(self) -> None:
         """Add the comparisons whose variables are bound, those without arithmetic first."""
-        ready = [test for test in self.tests if not self.missing(test.terms)]
+        ready = [test for test, missing in self.tests.items() if not missing]
         for test in sorted(ready, key=lambda test: any(isinstance(side, Operation) for side in test.terms)):
-            self.tests.remove(test)
+            del self.tests[test]
             for side in test.terms:
-                if isinstance(side, Operation) and side not in self.bound:
-                    self.assign(side, side)
+                if isinstance(side, Operation) and side not in self.computed:
+                    self.moves.append(Assign(side, side))
+                    self.computed.add(side)
             self.moves.append(test)
             self.bindings *= _PASSING
-
-    def assign(self, target: Term, expression: Operation) -> None:
-        self.moves.append(Assign(target, expression))
-        self.bound.add(target)
 
     def close(self) -> None:
         """Add every move that cannot multiply the bindings."""
         while True:
             self.filter()
-            for source in list(self.sources):
-                missing = self.missing(source.atom.terms)
-                if not missing or (source.atom.negated and all(self._is_free(term) for term in missing)):
+            for source, missing in list(self.sources.items()):
+                if not missing or (source.atom.negated and not missing & self._bindable()):
                     self.read("Antijoin" if source.atom.negated else "Join", source)
                     self.bindings *= _PASSING
             if not self._solve():
                 return
 
-    def _is_free(self, variable: Variable) -> bool:
-        """Whether nothing will bind a variable of a negation, as in a goal's `!p(X, _)`."""
-        binders: list[Atom | Comparison] = [
-            *self.tests,
-            *(source.atom for source in self.sources if not source.atom.negated),
-        ]
-        return variable not in variables(terms_of(binders))
+    def _bindable(self) -> set[str]:
+        """The variables that will be bound: not the wildcard in a goal's `!p(X, _)`."""
+        positives = (missing for source, missing in self.sources.items() if not source.atom.negated)
+        return set().union(*positives, *self.tests.values())
 
     def _solve(self) -> bool:
-        for test in self.tests:
-            for target, expression in (test.terms, test.terms[::-1]) if test.operator == "=" else ():
-                if (
-                    isinstance(target, Variable)
-                    and isinstance(expression, Operation)
-                    and not self.missing([expression])
-                ):
-                    self.tests.remove(test)
-                    self.assign(target, expression)
+        for test, missing in self.tests.items():
+            for target, expression in (test.terms, test.terms[::-1]) if len(missing) == 1 else ():
+                solvable = test.operator == "=" and isinstance(target, Variable) and _names([expression]) <= self.bound
+                if solvable and isinstance(expression, Operation):
+                    del self.tests[test]
+                    self.moves.append(Assign(target, expression))
+                    self.bind(missing)
                     return True
         return False
 
@@ -135,7 +146,8 @@ def order(
 
     With `scan`, the plan runs once, so its first atom is not worth an index.
     """
-    route = _Route(list(sources), list(tests), set(given))
+    route = _Route({source: source.names for source in sources}, {test: _names(test.terms) for test in tests})
+    route.bind(_names(given))
     if seed:
         route.read("Seed", seed)
         return _finish(route, statistics).moves
@@ -146,27 +158,26 @@ def order(
         option = route.fork()
         if len(starts) > 1:
             option.bindings = option.cost = statistics.matches(start.atom, start.arrangement, route.bound)
-        keyed = any(isinstance(term, Constant) or term in route.bound for term in start.atom.terms)
+        keyed = route.is_connected(start) or any(isinstance(term, Constant) for term in start.atom.terms)
         option.read("Join" if keyed and not scan else "Scan", start)
         routes.append(_finish(option, statistics))
     return route.moves + min(routes, key=lambda option: option.cost).moves if routes else route.moves
 
 
 def _ranked(route: _Route, statistics: Statistics) -> list[Source]:
-    """The positive atoms that are left, best first."""
+    """The positive atoms that are left and worth considering, best first."""
+    positives = [source for source in route.sources if not source.atom.negated]
+    if connected := [source for source in positives if route.is_connected(source)]:
+        # A cross product pays only with an atom that has constants, or hardly any rows.
+        positives = connected + [source for source in positives if source.is_narrow and not route.is_connected(source)]
 
     def growth(source: Source) -> float:
-        terms = source.atom.terms
         matches = statistics.matches(source.atom, source.arrangement, route.bound)
-        if route.moves and not route.bound.intersection(variables(terms)):
-            matches = max(matches, 1.1) ** 2  # a cross product pays only if it is tiny
-        others: list[Atom | Comparison] = [
-            *route.tests,
-            *(other.atom for other in route.sources if other is not source),
-        ]
-        return matches * _PASSING ** sum(route.missing(other.terms) <= set(terms) for other in others)
+        if route.bound and not route.is_connected(source):
+            matches = max(matches, 1.1) ** 2
+        new = route.sources[source]
+        return matches * _PASSING ** sum(map(new.issuperset, [*route.tests.values(), *route.sources.values()]))
 
-    positives = [source for source in route.sources if not source.atom.negated]
     return sorted(positives, key=growth) if len(positives) > 1 else positives
 
 
@@ -174,13 +185,9 @@ def _finish(route: _Route, statistics: Statistics) -> _Route:
     route.close()
     while ranked := _ranked(route, statistics):
         best = ranked[0]
-        new = route.missing(best.atom.terms)
-        rivals = [
-            source
-            for source in ranked
-            if route.missing(source.atom.terms) == new and route.bound.intersection(variables(source.atom.terms))
-        ][:_MOST_BRANCHES]
-        if route.cost or len(ranked) > 1:
+        alike = (source for source in ranked if route.sources[source] == route.sources[best])
+        rivals = [source for source in alike if route.is_connected(source)][:_MOST_BRANCHES]
+        if route.cost:  # which only the plans that compete with others have
             route.bindings *= statistics.matches(best.atom, best.arrangement, route.bound)
             route.cost += route.bindings
         if best in rivals and len(rivals) > 1:
@@ -204,3 +211,7 @@ def _branch(route: _Route, rivals: list[Source]) -> _Route:
     after = options[0]
     after.moves = [*route.moves, Branches([option.moves for option in options])]
     return after
+
+
+def _names(terms: Iterable[Term]) -> frozenset[str]:
+    return frozenset(variable.name for variable in variables(terms))

@@ -6,7 +6,7 @@ from operator import itemgetter
 
 from lemmalog.dataflow.kernels.arrangement import Arrangement
 from lemmalog.dataflow.kernels.symbols import Symbols
-from lemmalog.language.syntax import Atom, Constant, Term, Variable
+from lemmalog.language.syntax import Atom, Constant, Variable
 
 
 class Statistics:
@@ -17,9 +17,11 @@ class Statistics:
         self._samples: dict[Arrangement, list[tuple[int, ...]]] = {}
         self._matches: dict[tuple[Atom, tuple[int, ...]], float] = {}
 
-    def matches(self, atom: Atom, table: Arrangement, bound: Set[Term]) -> float:
+    def matches(self, atom: Atom, table: Arrangement, bound: Set[str]) -> float:
         """How many rows match the atom for a typical binding of the variables in `bound`."""
-        key = tuple(column for column, term in enumerate(atom.terms) if isinstance(term, Variable) and term in bound)
+        key = tuple(
+            column for column, term in enumerate(atom.terms) if isinstance(term, Variable) and term.name in bound
+        )
         if (atom, key) not in self._matches:
             self._matches[atom, key] = self._estimate(atom, table, key)
         return self._matches[atom, key]

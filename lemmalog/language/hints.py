@@ -42,14 +42,16 @@ def explain_syntax_error(error: UnexpectedInput, text: str, start: str) -> RuleE
         rest = text[offset:]
         found = re.match(r"\w+|.", rest, re.DOTALL)
         cause = f"unexpected `{brief(found[0] if found else '', 40)}`"
-    return RuleError(cause, _fix(text[:offset], rest, text[offset:], set(expected), start), line, column)
+    return RuleError(cause, _fix(text[:offset], rest, set(expected), start), line, column)
 
 
-def _fix(before: str, rest: str, after: str, expected: set[str], start: str) -> str:
+def _fix(before: str, rest: str, expected: set[str], start: str) -> str:
     for pattern, fix in _HABITS:
         if re.match(pattern, rest):
             return fix
-    nearby = before[-200:] + after[:200].partition("\n")[0]
+    if (name := re.search(r"(?:^|[.\n])\s*([^\W\d]\w*)\s*$", before[-200:])) and rest.startswith((":-", ".")):
+        return f"write an atom without terms as `{name[1]}()`"
+    nearby = before[-200:] + rest[:200].partition("\n")[0]
     if re.search(r"[\w)] *% *\w+ *[=,.)<>\\!]", nearby):
         return "% starts a comment; write `mod` for a remainder"
     if start == "goal" and rest.startswith(":-"):
@@ -58,7 +60,7 @@ def _fix(before: str, rest: str, after: str, expected: set[str], start: str) -> 
         return "end each clause with a period, and separate literals with commas"
     if re.search(r'"[^"\n]*\n[^"]*"$', before[-200:]):
         return "close the quote that opens on an earlier line"
-    if "RPAR" in expected and rest[:1] not in ("", "."):
+    if "RPAR" in expected and not re.match(r"\.?[ \t]*(?:\n|$)", rest):
         return 'separate terms with commas, and quote text that is not one plain word: "St. Louis"'
     options = [words for terminal, words in _TERMINALS.items() if terminal in expected]
     return f"put {' or '.join(options) or 'a clause such as `p(X) :- q(X).`'} here"

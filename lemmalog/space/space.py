@@ -161,6 +161,10 @@ class Space:
     def explain(self) -> Explanation:
         return explain(self._graph)
 
+    def close(self) -> None:
+        """Make the space unusable, so that its memory is freed with the last reference to it."""
+        self._graph.close()
+
     def _read(self, goal: Goal, bind: Bind | None, keep: bool) -> Any:
         self.transactions.tidy()
         self.clock.catch_up(goal.timed)

@@ -25,7 +25,7 @@ class Budget:
         self.max_memory = limits.memory
         self.max_steps = limits.steps
         self.max_recursion_steps = limits.recursion_steps
-        self.memory = self.steps = self.deadline = self.checkpoint = self.reported = 0
+        self.memory = self.ceiling = self.steps = self.deadline = self.checkpoint = self.reported = 0
         self.enforced = False
         self.inventor = ""
 
@@ -33,11 +33,16 @@ class Budget:
         """Begin a request. Clear `enforced` before work that must not fail, such as a rollback."""
         self.steps = self.reported = 0
         self.enforced = True
+        self.ceiling = self.max_memory + self.max_memory // 2
         self.confine("")
+
+    def grow(self) -> None:
+        """Hold the request to the memory limit itself. Others get half as much again, so a full space stays usable."""
+        self.ceiling = self.max_memory
 
     def charge(self, size: i64) -> None:
         """Account for memory that is about to be taken or, if negative, has been given back."""
-        if size > 0 and self.enforced and self.memory + size > self.max_memory:
+        if size > 0 and self.enforced and self.memory + size > self.ceiling:
             raise ExhaustedError("memory")
         self.memory += size
 

@@ -162,6 +162,10 @@ class Circuit:
             plan = self.plans[seed] = self.planner(self, seed)
         return plan
 
+    def drop_plans(self) -> None:
+        """Let go of the indexes that only this circuit uses."""
+        self.plans, self.retired = [None] * len(self.plans), []
+
     def _retire(self) -> None:
         self.retired = [new or old for new, old in zip_longest(self.plans, self.retired)]
         self.plans = [None] * (len(self.atoms) + 2)

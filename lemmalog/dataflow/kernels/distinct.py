@@ -60,9 +60,11 @@ class Distinct(Sink):
         table: Arrangement = self.table
         table.locate(frame.cells, 1, registers, count, frame.rows, run.phase == GAIN)
         i: i64
-        if table.costs or run.stamped:
-            for i in range(count):
-                prefetch(table.costs + frame.rows[i] if table.costs else table.stamps + frame.rows[i])
+        for i in range(count if table.costs else 0):
+            prefetch(table.costs + frame.rows[i])
+            prefetch(table.others + frame.rows[i])
+        for i in range(count if run.stamped else 0):
+            prefetch(table.stamps + frame.rows[i])
         if run.phase == LOSS:
             self._revoke(run, frame, count)
         else:
@@ -75,7 +77,8 @@ class Distinct(Sink):
             row: u32 = frame.rows[i]
             if row == NONE:
                 raise AssertionError("a derivation was lost that was never gained")
-            table.save(row)
+            if not table.flags[row] & LOGGED:
+                table.save(row)
             tally: p_Tally = table.tallies + row
             tally[0].total -= 1
             if table.flags[row] & (KEPT | PENDING) != KEPT:
@@ -90,25 +93,31 @@ class Distinct(Sink):
         """Take derivations that are new (GAIN), cheaper than they were (RELABEL), or left to a withdrawn row."""
         table: Arrangement = self.table
         flags: p_u8 = table.flags
+        tallies: p_Tally = table.tallies
+        rows: p_u32 = frame.rows
+        fresh: i64 = table.fresh
         new: u32 = run.phase == GAIN
+        costly: Bool = run.costly
+        stamped: Bool = run.stamped
+        recursive: Bool = run.recursive
         i: i64
         for i in range(count):
-            row: u32 = frame.rows[i]
-            if row < table.fresh and not flags[row] & LOGGED:
+            row: u32 = rows[i]
+            if row < fresh and not flags[row] & LOGGED:
                 table.save(row)
-            tally: p_Tally = table.tallies + row
+            tally: p_Tally = tallies + row
             if new and tally[0].total == NONE:
                 raise ExhaustedError("derivations")
             tally[0].total += new
             state: u8 = flags[row]
-            cost: i64 = frame.costs[i] if run.costly else 0
+            cost: i64 = frame.costs[i] if costly else 0
             best: i64 = 0
             if table.costs:
                 best = table.others[row] if state & PENDING else table.costs[row]
             if not state & (KEPT | GAINED | PENDING) or cost < best:
                 self._propose(row, cost, 1)
             elif cost == best and not (cost == MAX_COST and run.phase == RELABEL):  # that one may be counted already
-                earlier: Bool = frame.stamps[i] < table.stamps[row] if run.stamped else not run.recursive
+                earlier: Bool = frame.stamps[i] < table.stamps[row] if stamped else not recursive
                 tally[0].support += earlier | (state & PENDING != 0)
 
     def _doom(self, row: u32) -> None:

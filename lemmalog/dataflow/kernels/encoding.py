@@ -14,7 +14,7 @@ from lemmalog.limits import MAX_ARITY
 from lemmalog.rows import Integers, check_rows
 
 if not cython.compiled:
-    from .native import CHUNK, FIRST_SYMBOL, ZERO_CODE, Bool, PyBytes_AsString, i64, p_i64, p_u32
+    from .native import CHUNK, FIRST_SYMBOL, NONE, ZERO_CODE, Bool, PyBytes_AsString, i64, p_i64, p_u32
     from .symbols import Symbols
     from .zset import ZSet, new_zset
 
@@ -44,24 +44,37 @@ def encode_rows(symbols: Symbols, rows: Any) -> ZSet:
     if isinstance(rows, Integers):
         return _encode_integers(symbols, rows)
     zset: ZSet = new_zset(0, symbols, symbols.budget)
-    remaining = iter(rows)
-    while chunk := list(islice(remaining, 64)):
-        for row in chunk:
-            if type(row) is tuple or type(row) is list:
-                for value in row[:8] if len(row) > 8 else row:
-                    symbols.expect(value)
-        for row in chunk:
-            number: i64 = zset.count + 1
-            try:
-                row = as_row(row)
-                if not zset.count:
-                    zset.arity = len(row)
-                elif len(row) != zset.arity:
-                    raise DataError(f"{len(row)} values follow rows of {zset.arity}", "give every row the same length")
-                encode_row(symbols, row, zset.extend(1))
-            except Error as error:
-                raise type(error)(f"row {number}: {error.cause}", error.fix) from None
+    values: list[object] = []  # of the last rows, which are not encoded yet
+    for row in rows:
+        try:
+            row = as_row(row)
+            if not zset.count:
+                zset.arity = len(row)
+            elif len(row) != zset.arity:
+                raise DataError(f"{len(row)} values follow rows of {zset.arity}", "give every row the same length")
+        except Error as error:
+            raise error.within(f"row {zset.count + 1}") from None
+        if len(values) + zset.arity > CHUNK:
+            _encode_last(symbols, zset, values)
+        values.extend(row)
+        zset.extend(1)
+    _encode_last(symbols, zset, values)
     return zset
+
+
+@cython.cfunc
+def _encode_last(symbols: Symbols, zset: ZSet, values: list[object]) -> None:
+    start: i64 = zset.count * zset.arity - len(values)
+    codes: p_u32 = zset.cells + start
+    i: i64 = 0
+    symbols.find_texts(values, codes)
+    try:
+        for i in range(len(values)):
+            if codes[i] == NONE:
+                codes[i] = symbols.encode(values[i])
+    except Error as error:
+        raise error.within(f"row {(start + i) // zset.arity + 1}") from None
+    del values[:]
 
 
 @cython.cfunc

@@ -59,7 +59,6 @@ class Engine:
     def begin(self) -> None:
         self._start_request()
         self.opened = []
-        self.run.undos = []
 
     @cython.cfunc
     def _start_request(self) -> None:
@@ -77,17 +76,19 @@ class Engine:
         stratum: Stratum | None = table.stratum
         if stratum is not None and not stratum.scheduled:
             stratum.scheduled = True
-            heappush(self.schedule, stratum.entry)
+            heappush(self.schedule, (stratum.level, stratum))
 
     def encode(self, rows: Rows | Integers) -> ZSet:
         """Rows to `load` in the next transaction, with no sweep between."""
         self._start_request()
+        self.budget.grow()
         try:
             return encode_rows(self.symbols, rows)
         finally:
             self.budget.enforced = False
 
     def load(self, table: Arrangement, rows: ZSet, source: Value, cost: i64) -> None:
+        self.budget.grow()
         self.open(table)
         code: u32 = self.symbols.encode(source)
         opener = self.open
@@ -117,7 +118,7 @@ class Engine:
         retracting: u32 = NONE if retracter is None else self.symbols.encode(retracter)
         opener = self.open
         cells = cython.declare(Chunk)
-        last_name: object = self
+        resolved: object = self
         table: Arrangement | None = None
         number: i64
         for number, change in enumerate(changes, 1):
@@ -128,12 +129,15 @@ class Engine:
                 if type(weight) is bool or not hasattr(weight, "__index__") or (weight != 1 and weight != -1):
                     raise DataError(f"the weight is {reprlib.repr(weight)}", _CHANGE)
                 assertion: Bool = weight == 1
+                if assertion:
+                    self.budget.grow()
                 cost: i64 = to_cost(change[3]) if len(change) == 4 else 0
-                if table is None or name is not last_name or len(row) != table.arity:
-                    table, last_name = resolve(name, len(row), assertion), name
+                if table is None or name is not resolved or len(row) != table.arity:
+                    table = resolve(name, len(row), assertion)
+                    resolved = name if assertion else self  # what allows a retraction may not allow an assertion
                 encode_row(self.symbols, row, cells)
             except Error as error:
-                raise type(error)(f"change {number}: {error.cause}", error.fix) from None
+                raise error.within(f"change {number}") from None
             if table is not None:
                 self.open(table)
                 found: u32 = table.locate_one(cells, assertion)
@@ -220,6 +224,7 @@ class Engine:
                 self.untidy.append(table)
         self.prepared.append((self.opened, marks, self.run.undos))
         self.opened = None
+        self.run.undos = []
 
     def abort(self) -> None:
         """Undo the transaction under way or, if there is none, the newest prepared one."""

@@ -9,7 +9,6 @@ cdef class Stratum:
     cdef readonly list tables, circuits
     cdef readonly i64 level
     cdef public Meter meter
-    cdef tuple entry
     cdef bint scheduled
 
     cdef evaluate(self, Run run)

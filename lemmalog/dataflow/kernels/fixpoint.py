@@ -33,7 +33,6 @@ class Stratum:
 
     def __init__(self, level: i64, tables: Sequence[Arrangement]) -> None:
         self.level = level
-        self.entry = (level, self)
         self.tables: list[Arrangement] = list(tables)
         self.circuits: list[Circuit] = [circuit for table in self.tables for circuit in table.writers]
         self.scheduled = False

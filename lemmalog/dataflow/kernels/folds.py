@@ -54,13 +54,15 @@ class Sum(Fold):
         ratio: Ratio = symbols.ratio(codes[0])
         numerator: int = ratio.numerator
         denominator: int = ratio.denominator
+        whole: Bool = ratio.denominator == 1
         if not ratio.denominator:
             number = exact(decode(symbols.values, codes[0]))
             if number is None:
                 self.texts += weight
                 return
             numerator, denominator = number.as_integer_ratio()
-        elif ratio.denominator == 1:
+            whole = isinstance(number, int)
+        if whole:
             self.whole = self.whole + numerator if weight > 0 else self.whole - numerator
             return
         if self.parts is None:

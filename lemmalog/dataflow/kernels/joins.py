@@ -167,10 +167,8 @@ class Join(Step):
         kept: i64 = 0
         i: i64
         for i in range(pairs):
-            prefetch(cells + rows[i] * arity)
-            prefetch(flags + rows[i])
-        for i in range(pairs):
             row: u32 = rows[i]
+            prefetch(cells + row * arity)
             parents[kept], rows[kept] = parents[i], row
             kept += flags[row] & view != 0
         return kept
@@ -187,7 +185,8 @@ class Join(Step):
         i: i64
         c: i64
         run.budget.spend(pairs)
-        for c in range(self.key.count):
+        exact: Bool = self.index is not None and self.key.count == 1  # the hash of one cell
+        for c in range(0 if exact else self.key.count):
             column: p_u32 = cells + self.key_columns.at[c]
             wanted: p_u32 = frame.cells + self.key.at[c]
             kept = 0
@@ -231,19 +230,20 @@ class Join(Step):
         stamped: Bool = run.stamped and self.recursive
         old: u8 = LOST if run.phase == LOSS else 0
         i: i64
+        if not run.costly:
+            for i in range(pairs):
+                out.stamps[i] = max(out.stamps[i], self.table.stamps[out.rows[i]])
+            return
         for i in range(pairs):
             row: u32 = out.rows[i]
-            counts: Bool = True
-            if run.costly:
-                cost: i64 = 0
-                if costs:
-                    cost = self.table.others[row] if self.table.flags[row] & old else costs[row]
-                total: i64 = min(out.costs[i] + cost, MAX_COST)
-                if total != out.costs[i]:
-                    out.stamps[i] = -1
-                out.costs[i] = total
-                counts = cost == total
-            if stamped and counts:
+            cost: i64 = 0
+            if costs:
+                cost = self.table.others[row] if self.table.flags[row] & old else costs[row]
+            total: i64 = min(out.costs[i] + cost, MAX_COST)
+            if total != out.costs[i]:
+                out.stamps[i] = -1
+            out.costs[i] = total
+            if stamped and cost == total:
                 out.stamps[i] = max(out.stamps[i], self.table.stamps[row])
 
 

@@ -3,6 +3,7 @@
 from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_AsString
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.list cimport PyList_GET_ITEM
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
@@ -74,6 +75,7 @@ cdef extern from *:
     const u32 MIX_2 "0x85EBCA6BU"
 
     void PyObject_GC_UnTrack(object) noexcept
+    bint PyUnicode_IS_ASCII(object) noexcept
     void prefetch "__builtin_prefetch"(const void*) noexcept
     bint add_overflows "__builtin_add_overflow"(i64, i64, i64*) noexcept
     bint subtract_overflows "__builtin_sub_overflow"(i64, i64, i64*) noexcept

@@ -11,6 +11,7 @@ if not cython.compiled:
 
 
 def mix(word: u32) -> u32:
+    """A bijection, so keys of one cell never collide."""
     word *= MIX_1
     return (word ^ (word >> 15)) * MIX_2
 
@@ -20,12 +21,15 @@ def hash_rows(cells: p_u32, stride: i64, offsets: p_u32, width: i64, count: i64,
     i: i64
     c: i64
     column: p_u32
+    column = cells + (offsets[0] if width else 0)
     for i in range(count):
-        hashes[i] = 0
-    for c in range(width):
+        hashes[i] = column[i * stride] if width else 0
+    for c in range(1, width):
         column = cells + offsets[c]
         for i in range(count):
-            hashes[i] = mix(hashes[i] ^ column[i * stride])
+            hashes[i] = hashes[i] * MIX_1 + column[i * stride]
+    for i in range(count):
+        hashes[i] = mix(hashes[i])
 
 
 class Slots:

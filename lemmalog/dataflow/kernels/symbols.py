@@ -18,7 +18,11 @@ if not cython.compiled:
         NAN,
         NONE,
         ZERO_CODE,
+        Bool,
+        Chunk,
+        PyList_GET_ITEM,
         PyLong_AsLongLongAndOverflow,
+        PyUnicode_IS_ASCII,
         Ratio,
         f64,
         fabs,
@@ -45,6 +49,14 @@ def decode(values: list[Value], code: u32) -> Value:
 def _hash(value: object) -> u32:
     hashed: u64 = cython.cast(i64, hash(value))
     return mix(mix(hashed >> 32) ^ cython.cast(u32, hashed))
+
+
+@cython.cfunc
+@cython.inline
+def _is_same(left: object, right: object) -> Bool:
+    if type(left) is str and type(right) is str:
+        return cython.cast(str, left) == cython.cast(str, right)
+    return left == right
 
 
 def _footprint(value: object) -> i64:
@@ -75,12 +87,11 @@ class Symbols:
             if not overflow:
                 return self.encode_integer(integer)
         elif type(value) is str or type(value) is float:
-            # Only canonical values are interned, so one that is found needs no check.
-            code: u32 = self._find(value, _hash(value))
+            if type(value) is str and PyUnicode_IS_ASCII(value) and len(value) < 1000:
+                return self._intern(value)
+            code: u32 = self._find(value, _hash(value))  # what is interned is canonical, and needs no check
             if code != NONE:
                 return code
-            if type(value) is str and value.isascii() and len(value) < 1000:
-                return self._intern(value)
         value = canonical(value)
         return self.encode_integer(value) if type(value) is int else self._intern(value)
 
@@ -89,16 +100,31 @@ class Symbols:
             return integer + ZERO_CODE
         return self._intern(integer)
 
-    def expect(self, value: object) -> None:
-        """Start to fetch the memory that encoding this value will need."""
-        if type(value) is str:
-            prefetch(self.slots.at + 2 * cython.cast(i64, _hash(value) >> self.slots.shift))
+    def find_texts(self, values: list[object], codes: p_u32) -> None:
+        """Give up to CHUNK values their codes if they are known texts, or else NONE, overlapping the cache misses."""
+        hashes = cython.declare(Chunk)
+        at: p_u32 = self.slots.at
+        i: i64
+        for i in range(len(values)):
+            hashes[i] = _hash(values[i]) if type(values[i]) is str else 0
+            prefetch(at + 2 * cython.cast(i64, hashes[i] >> self.slots.shift))
+        for i in range(len(values)):
+            slot: i64 = hashes[i] >> self.slots.shift
+            while at[2 * slot + 1] and at[2 * slot] != hashes[i]:
+                slot = (slot + 1) & self.slots.mask
+            codes[i] = at[2 * slot + 1] if hashes[i] and at[2 * slot + 1] else NONE
+        for i in range(len(values)):
+            if codes[i] != NONE:
+                prefetch(PyList_GET_ITEM(self.values, codes[i] - FIRST_SYMBOL))
+        for i in range(len(values)):
+            if codes[i] != NONE and not _is_same(self.values[codes[i] - FIRST_SYMBOL], values[i]):
+                codes[i] = NONE
 
     def _find(self, value: object, hashed: u32) -> u32:
         slot: i64 = hashed >> self.slots.shift
         while self.slots.at[2 * slot + 1]:
             code: u32 = self.slots.at[2 * slot + 1]
-            if self.slots.at[2 * slot] == hashed and self.values[code - FIRST_SYMBOL] == value:
+            if self.slots.at[2 * slot] == hashed and _is_same(self.values[code - FIRST_SYMBOL], value):
                 return code
             slot = (slot + 1) & self.slots.mask
         return NONE
@@ -114,7 +140,7 @@ class Symbols:
         self.slots.reserve(1)
         self.numbers = cython.cast(p_f64, self.number_buffer.reserve(8 * index + 8))
         self.numbers[index] = NAN
-        if not isinstance(value, str) or (value and ord(value[0]) <= ord("9") and is_numeral(value)):
+        if not isinstance(value, str) or (value and cython.cast(str, value)[0] <= "9" and is_numeral(value)):
             self.numbers[index] = float(value)
         self.budget.charge(_footprint(value))
         self.size += _footprint(value)

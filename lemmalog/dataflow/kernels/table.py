@@ -42,6 +42,8 @@ if not cython.compiled:
     )
     from .slots import Slots, hash_rows
 
+_CACHED_ROWS = cython.declare(i64, 1 << 14)  # so few that prefetching them only costs time
+
 
 @cython.cfunc
 @cython.inline
@@ -122,6 +124,8 @@ class Table:
         Each pass asks for the memory that the next will read, so the cache misses of a whole chunk overlap.
         """
         hashes = cython.declare(Chunk)
+        wrong = cython.declare(Chunk)
+        missed = cython.declare(Chunk)
         if insert:
             self.reserve(count)
         arity: i64 = self.arity
@@ -131,25 +135,37 @@ class Table:
         stored: p_u32 = self.cells
         i: i64
         c: i64
+        miss: i64
         slot: i64
         row: u32
+        flags: p_u8 = self.flags
+        tallies: p_Tally = self.tallies
         hash_rows(cells, stride, offsets, arity, count, hashes)
-        for i in range(count):
+        for i in range(count if self.count > _CACHED_ROWS else 0):
             prefetch(at + 2 * cython.cast(i64, hashes[i] >> shift))
-        for i in range(count):
+        for i in range(count):  # guess each row by its hash alone; 0 stands in where there is none
             slot = hashes[i] >> shift
-            while at[2 * slot + 1] and at[2 * slot] != hashes[i]:
+            while at[2 * slot] != hashes[i] and at[2 * slot + 1]:
                 slot = (slot + 1) & mask
-            row = rows[i] = at[2 * slot + 1] - 1
-            if row != NONE:
-                prefetch(stored + row * arity)
-                prefetch(self.flags + row)
-                if self.tallies:
-                    prefetch(self.tallies + row)
+            row = at[2 * slot + 1]
+            wrong[i] = row == 0
+            rows[i] = row - (row != 0)
+        for i in range(count if self.count > _CACHED_ROWS else 0):
+            prefetch(stored + rows[i] * arity)
+            prefetch(flags + rows[i])
+            if tallies:
+                prefetch(tallies + rows[i])
+        for c in range(arity if self.count and arity > 1 else 0):  # the hash of one cell is exact
+            column: p_u32 = cells + offsets[c]
+            for i in range(count):
+                wrong[i] |= stored[rows[i] * arity + c] ^ column[i * stride]
+        misses: i64 = 0
         for i in range(count):
+            missed[misses] = i
+            misses += wrong[i] != 0
+        for miss in range(misses):
+            i = missed[miss]
             key: p_u32 = cells + i * stride
-            if not insert if rows[i] == NONE else _same(stored + rows[i] * arity, key, offsets, arity):
-                continue
             slot = hashes[i] >> shift
             row = at[2 * slot + 1] - 1
             while row != NONE and not (at[2 * slot] == hashes[i] and _same(stored + row * arity, key, offsets, arity)):

@@ -1,0 +1,236 @@
+"""Stacked transactions, budgets, the clock, and the reclaiming of memory."""
+
+import gc
+import random
+import threading
+
+import pytest
+
+import lemmalog
+from lemmalog import Added, Cleared, LimitError, Limits, Memory, Retracted
+from lemmalog.space.space import Space
+
+PROGRAM = """
+    path(X, Y) :- arc(X, Y).
+    path(X, Z) :- path(X, Y), path(Y, Z).
+    stats(X, count(Y), sum(Y), max(Y)) :- path(X, Y), !arc(Y, X).
+"""
+GOALS = ["arc(X, Y)", "path(X, Y)", "stats(X, N, S, M)"]
+
+
+def state(mem):
+    answers = [mem.query(goal) for goal in GOALS]
+    return [dict(zip(answer, (round(c, 9) for c in answer.confidences), strict=True)) for answer in answers]
+
+
+def footprint(space):
+    return space._graph.budget.memory
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_stacked_transactions_commit_and_abort_in_any_mix(seed):
+    """Against a second space, which is given only the transactions that were kept."""
+    rng = random.Random(seed)
+    space = Space(Limits())
+    mem, kept = Memory(space, "agent"), []
+    mem.install(PROGRAM)
+    feed = mem.subscribe("path(X, Y)")
+    mem._lock.acquire()
+    for _ in range(60):
+        step = rng.random()
+        extra = [batch.id for batch in space.batches()[1:]]
+        if step < 0.25 and space.transactions.prepared:
+            space.transactions.abort()
+            kept.pop()
+        elif step < 0.35:
+            space.transactions.commit(through=space.transactions.epoch - rng.randrange(3))
+        elif step < 0.45:
+            kept.append(("uninstall", extra[0]) if extra else ("install", "arc(0, 1). arc(Y, X) :- path(X, Y), X < 2."))
+            getattr(space, kept[-1][0])(kept[-1][1])
+        else:
+            rows = [(rng.randrange(6), rng.randrange(6)) for _ in range(rng.randint(1, 4))]
+            changes = [("arc", row, rng.choice([1, -1]), rng.choice([1, 0.5, 0.9])) for row in rows]
+            kept.append(("apply", changes, rng.choice([None, "a", "b"])))
+            space.apply(*kept[-1][1:], "agent")
+    space.transactions.commit()
+
+    plain = lemmalog.open()
+    plain.install(PROGRAM)
+    plain_feed = plain.subscribe("path(X, Y)")
+    for method, *arguments in kept:
+        getattr(plain, method)(*arguments)
+    assert state(mem) == state(plain)
+    updates = [[(u.epoch, set(u.events)) for u in iter(lambda f=f: f.poll(0), None)] for f in (feed, plain_feed)]
+    assert updates[0] == updates[1]
+
+
+@pytest.mark.parametrize("budget", ["memory", "steps"])
+def test_running_out_anywhere_leaves_no_trace(budget):
+    """The budget is raised step by step, so that the same write is stopped at many different points."""
+    rng = random.Random(0)
+    arcs = [("arc", (rng.randrange(40), rng.randrange(40)), 1, rng.choice([1, 0.5])) for _ in range(90)]
+    write = [(name, row, -1) for name, row, *_ in arcs[:5]] + arcs[20:]
+
+    def prepared(limits):
+        space = Space(limits)
+        mem = Memory(space, "agent")
+        mem.install(PROGRAM)
+        mem.apply(arcs[:20], source="first")
+        return space, mem
+
+    space, reference = prepared(Limits())
+    before, floor = state(reference), 2 * footprint(space) if budget == "memory" else 2000
+    reference.apply([("arc", arcs[5][1], -1)])
+    expected, refusals = state(reference), 0
+    for limit in (int(floor * 1.1**power) for power in range(200)):
+        _, mem = prepared(Limits(**{budget: limit}))
+        try:
+            mem.apply(write)
+            break
+        except LimitError:
+            refusals += 1
+        assert state(mem) == before
+        mem.apply([("arc", arcs[5][1], -1)])
+        assert state(mem) == expected
+    assert 10 < refusals < 200
+
+
+def test_a_full_space_can_still_shrink():
+    mem = lemmalog.open(limits=Limits(memory=3_000_000))
+    batch = mem.install("q(X, Y) :- p(X, Y). n(X, max(Y)) :- p(X, Y).")
+    loaded = []
+
+    def fill():
+        for start in range(0, 10**6, 10):
+            rows = [(number % 50, f"text {number}") for number in range(start, start + 10)]
+            mem.load("p", rows)
+            loaded.extend(rows)
+
+    with pytest.raises(LimitError, match="memory"):
+        fill()
+    mem.apply([("p", row, -1) for row in loaded[::2]])
+    mem.uninstall(batch)
+    assert mem.count("p(X, Y)") == len(loaded) // 2
+
+
+def test_closing_frees_the_memory_at_once():
+    gc.disable()
+    try:
+        space = Space(Limits())
+        budget, mem = space._graph.budget, Memory(space, "agent")
+        del space
+        mem.install(PROGRAM.replace("sum(Y), max(Y)", "0, 0"))  # the budget cannot see folds being freed
+        mem.load("arc", [(number, number + 1) for number in range(100)])
+        mem.query("path(1, Y)")
+        feed = mem.subscribe("stats(X, _, _, _)")
+        held = budget.memory
+        mem.close()
+        assert (feed.poll(), budget.memory < held / 5) == (None, True)
+    finally:
+        gc.enable()
+
+
+def test_a_runaway_gives_its_memory_back():
+    space = Space(Limits(recursion_steps=20_000_000))
+    mem = Memory(space, "agent")
+    mem.install("far(X, Y, 1) :- arc(X, Y). far(X, Z, N + 1) :- far(X, Y, N), arc(Y, Z).")
+    with pytest.raises(LimitError, match=r"N \+ 1"):
+        mem.load("arc", [(number, (number + 1) % 100) for number in range(100)])
+    assert footprint(space) < 1_000_000
+
+
+def test_only_recursions_that_invent_values_face_the_tight_budget():
+    mem = lemmalog.open(limits=Limits(recursion_steps=1000))
+    mem.install("path(X, Y) :- arc(X, Y). path(X, Z) :- path(X, Y), arc(Y, Z), Z > X + 0. next(Y + 1) :- path(_, Y).")
+    mem.load("arc", [(number, number + 1) for number in range(300)])
+    assert (mem.count("path(X, Y)"), mem.count("next(Y)")) == (45150, 300)
+
+
+def test_an_interrupt_rolls_back():
+    def interrupt(steps):
+        raise KeyboardInterrupt
+
+    mem = lemmalog.open(progress=interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        mem.install("n(0). n(X + 1) :- n(X).")
+    assert (mem.relations(), mem.install("n(0, 0).").epoch) == ({}, 1)
+
+
+def test_memory_follows_live_data_not_history():
+    space = Space(Limits(history=100))
+    mem = Memory(space, "agent")
+    mem.install("seen(V, K) :- state(K, V, _). top(max(V)) :- seen(V, _). half(T * 0.5) :- state(_, _, T).")
+    feed = mem.subscribe("top(V)")
+    sizes = []
+    for turn in range(60_000):
+        old, new = ((turn % 100, f"value {number:09}", 2**40 + number) for number in (turn - 100, turn))
+        mem.apply([("state", old, -1)])
+        mem.apply([("state", new, +1)], source=f"episode {turn}")
+        sizes.append(footprint(space))
+    assert max(sizes[40_000:]) < 1.2 * max(sizes[:20_000])
+    assert sorted(mem.query("seen(V, K)")) == [(f"value {turn:09}", turn % 100) for turn in range(59_900, 60_000)]
+    assert mem.query("half(H), H * 2 = 1099511627776 + 59999") == [((2**40 + 59_999) / 2,)]
+    *_, last = iter(lambda: feed.poll(0), None)
+    assert last.events[-1] == Added("top", ("value 000059999",))
+
+
+def test_waiting_updates_and_rules_keep_their_values_through_a_sweep(mem):
+    mem.install('q(X) :- p(X, "a constant").')
+    mem.apply([("p", ("first", "a constant"), +1)])
+    feed = mem.subscribe("q(X)")
+    mem.apply([("p", ("first", "a constant"), -1)])
+    for turn in range(5):
+        rows = [(f"{turn} {number}", "other") for number in range(30_000)]
+        mem.load("p", rows)
+        mem.apply([("p", row, -1) for row in rows])
+    mem.apply([("p", ("second", "a constant"), +1)])
+    events = [event for update in iter(lambda: feed.poll(0), None) for event in update.events]
+    assert events == [Cleared("q"), Added("q", ("first",)), Retracted("q", ("first",)), Added("q", ("second",))]
+
+
+def test_rows_may_come_from_a_generator_that_uses_the_space(mem):
+    def rows():
+        for number in range(30_000):
+            yield f"kept {number}", mem.count("other(X)", {"X": f"dropped {number:0100}"})
+
+    mem.load("p", rows())
+    assert set(mem.query("p(X, _)")) == {(f"kept {number}",) for number in range(30_000)}
+
+
+def test_since_beyond_the_history_gets_a_snapshot():
+    mem = lemmalog.open(limits=Limits(history=10))
+    for number in range(30):
+        mem.apply([("p", (number,), +1)])
+    assert mem.subscribe("p(X)", since=20).poll(0).events == [Added("p", (20,))]
+    assert mem.subscribe("p(X)", since=19).poll(0).events[0] == Cleared("p")
+    mem.load("p", [(number,) for number in range(100)])
+    assert mem.subscribe("p(X)", since=30).poll(0).events[0] == Cleared("p")
+
+
+def test_a_thread_waits_for_another_threads_write(mem):
+    feed = mem.subscribe("p(X)", since=0)
+    writer = threading.Timer(0.01, mem.apply, [[("p", (1,), +1)]])
+    writer.start()
+    assert next(feed).events == [Added("p", (1,))]
+    writer.join()
+
+
+def test_a_tick_is_an_epoch_only_if_it_changes_rows():
+    time = [100]
+    mem = Memory(Space(Limits(), clock=lambda: time[0]), "agent")
+    mem.install("due(a, 105). late(X) :- due(X, D), now(T), T >= D.")
+    for second, expected in [(104, ([], 1)), (105, ([("a",)], 2)), (50, ([("a",)], 2)), (200, ([("a",)], 2))]:
+        time[0] = second
+        answer = mem.query("late(X)")
+        assert (answer, answer.epoch) == expected
+
+
+def test_a_rule_that_a_tick_sets_off_is_named_until_it_is_uninstalled():
+    time = [100]
+    mem = Memory(Space(Limits(recursion_steps=10_000), clock=lambda: time[0]), "agent")
+    batch = mem.install("n(0) :- now(T), T > 100. up: n(X + 1) :- n(X).")
+    time[0] = 101
+    with pytest.raises(LimitError, match="the clock cannot advance: `up:"):
+        mem.query("n(X)")
+    mem.uninstall(batch)
+    assert mem.query("now(T)") == [(101,)]
