@@ -20,6 +20,7 @@ lint: build .venv/dev
 bench: build .venv/bench
 	$(BIN)/python benchmarks/engine.py
 	$(BIN)/python benchmarks/interfaces.py
+	$(BIN)/python benchmarks/daemon.py
 
 sanitize: build .venv/dev
 	.ci/sanitize

@@ -5,19 +5,17 @@ not timed. Peak memory is measured on Linux only.
 """
 
 import argparse
-import multiprocessing
 import random
-import re
 import statistics
 import tempfile
 import time
 import zlib
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import duckdb_baseline
 import numpy as np
 import workloads
+from harness import apart, megabytes
 
 import lemmalog
 
@@ -40,11 +38,6 @@ def run_duckdb(folder, check):
     seconds, db = duckdb_baseline.measure(folder)
     relations = duckdb_baseline.QUERIES[folder.name] if check else ()
     return seconds, {relation: digest(db.execute(f"from {relation}").fetchall()) for relation in relations}
-
-
-def megabytes(field):
-    status = Path("/proc/self/status")
-    return int(re.search(rf"{field}:\s*(\d+)", status.read_text())[1]) / 1024 if status.exists() else float("nan")
 
 
 def read(file):
@@ -76,11 +69,6 @@ def run_lemmalog(folder, program, updates, check):
         mem.apply(changes)
     update = (time.perf_counter() - start) / len(updates)
     return (load, update, megabytes("VmHWM") - resident), before, digests()
-
-
-def apart(function, *arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
 
 
 def prepare(name, seed, scale, root):

@@ -2,17 +2,14 @@
 
 import asyncio
 import inspect
-import multiprocessing
 import random
 import sqlite3
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 
 import numpy as np
-import zmq
+from harness import Daemon, echoing
 
 import lemmalog
 
@@ -33,23 +30,6 @@ async def seconds(call, arguments):
             await result
         times.append(time.perf_counter() - start)
     return statistics.median(times)
-
-
-def echo(address):
-    socket = zmq.Context().socket(zmq.ROUTER)
-    socket.bind(address)
-    while True:
-        socket.send_multipart(socket.recv_multipart())
-
-
-async def round_trip(folder):
-    server = multiprocessing.get_context("spawn").Process(target=echo, args=[f"ipc://{folder}/echo"], daemon=True)
-    server.start()
-    with zmq.Context() as context, context.socket(zmq.DEALER) as socket:
-        socket.connect(f"ipc://{folder}/echo")
-        trip = await seconds(lambda _: (socket.send(bytes(64)), socket.recv()), range(5 * CALLS))
-    server.kill()
-    return trip
 
 
 async def time_sqlite(array, texts, keys):
@@ -86,8 +66,9 @@ async def time_lemmalog(mem, array, texts, keys):
     }
 
 
-async def report(folder, address):
-    trip = await round_trip(folder)
+async def report(address):
+    with echoing() as round_trip:
+        trip = await seconds(round_trip, range(5 * CALLS))
     print(f"R, a bare ZeroMQ round trip, is {trip * 1e6:.0f} µs.\n")
     print("| Operation | Rows | S, SQLite in memory | Embedded | Blocking | asyncio |\n" + "|---" * 6 + "|")
     for size in SIZES:
@@ -117,14 +98,8 @@ async def report(folder, address):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder:
-        address = f"ipc://{folder}/daemon"
-        options = ["--listen", address, "--workers", "1", "--log-level", "warning"]
-        with subprocess.Popen([sys.executable, "-P", "-m", "lemmalog", "serve", *options]) as daemon:
-            try:
-                asyncio.run(report(folder, address))
-            finally:
-                daemon.terminate()
+    with tempfile.TemporaryDirectory() as folder, Daemon(folder, "--in-memory") as daemon:
+        asyncio.run(report(daemon.address))
 
 
 if __name__ == "__main__":

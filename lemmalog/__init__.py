@@ -6,7 +6,18 @@ A client of the daemon never needs the engine, nor an embedded space ZeroMQ, so 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from lemmalog.errors import DataError, Error, LimitError, ProtocolError, RuleError, UnavailableError, UsageError
+from lemmalog.errors import (
+    AccessError,
+    ConflictError,
+    DataError,
+    Error,
+    LimitError,
+    ProtocolError,
+    RuleError,
+    StorageError,
+    UnavailableError,
+    UsageError,
+)
 from lemmalog.limits import Limits
 from lemmalog.results import Added, Answer, Batch, Cleared, Commit, Explanation, Fault, Retracted, Update
 
@@ -25,12 +36,14 @@ _LAZY = {
 }
 
 __all__ = [
+    "AccessError",
     "Added",
     "Answer",
     "Batch",
     "Cleared",
     "Client",
     "Commit",
+    "ConflictError",
     "DataError",
     "Error",
     "Explanation",
@@ -41,6 +54,7 @@ __all__ = [
     "ProtocolError",
     "Retracted",
     "RuleError",
+    "StorageError",
     "Subscription",
     "UnavailableError",
     "Update",

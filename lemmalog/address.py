@@ -1,28 +1,48 @@
-"""Where the daemon listens."""
+"""Where a daemon listens, and where its data is by default."""
 
 import os
+import re
 import reprlib
 from pathlib import Path
 
 from lemmalog.errors import UsageError
 
-_SCHEME = "ipc://"
+_IPC = "ipc://"
+_TCP = re.compile(r"tcp://[^\s/;]+:[0-9]{1,5}")
 _MAX_PATH = 103  # a socket's path on macOS; Linux allows 107 bytes
 
 
-def socket_path(address: str | None) -> Path:
-    """The socket at an address. The default is `LEMMALOG_ADDRESS`, or else one in the user's home folder."""
+def is_tcp(address: object) -> bool:
+    return isinstance(address, str) and _TCP.fullmatch(address) is not None
+
+
+def resolve(address: str | None) -> str:
+    """The address in full. The default is `LEMMALOG_ADDRESS`, or else a socket in the user's home folder."""
     if address is None:
-        address = os.environ.get("LEMMALOG_ADDRESS") or f"{_SCHEME}~/.lemmalog/daemon.sock"
-    path = address.removeprefix(_SCHEME) if isinstance(address, str) else ""
-    # Abstract sockets (@name) and TCP have no file permissions, so any user could reach them.
+        address = os.environ.get("LEMMALOG_ADDRESS") or f"{_IPC}~/.lemmalog/daemon.sock"
+    if is_tcp(address):
+        return address
+    path = address.removeprefix(_IPC) if isinstance(address, str) else ""
+    # An abstract socket (@name) has no file permissions, so any user could reach it.
     if path == address or path[:1] in ("", "@", "*") or "\0" in path:
-        raise UsageError(f"{reprlib.repr(address)} is not the address of a socket file", "write ipc:///path/to/socket")
+        raise UsageError(f"{reprlib.repr(address)} is not an address", "write ipc:///path/to/socket or tcp://host:port")
     absolute = Path(os.path.abspath(os.path.expanduser(path)))
     if len(os.fsencode(absolute)) > _MAX_PATH:
         raise UsageError(f"the path {absolute} has more than {_MAX_PATH} bytes", "choose a shorter ipc:// address")
-    return absolute
+    return address_of(absolute)
+
+
+def socket_path(resolved: str) -> Path:
+    return Path(resolved.removeprefix(_IPC))
 
 
 def address_of(path: Path) -> str:
-    return f"{_SCHEME}{path}"
+    return f"{_IPC}{path}"
+
+
+def default_data(*resolved: str) -> Path:
+    """The folder beside the first socket file among these addresses, or beside the default one."""
+    local = (address for address in (*resolved, resolve(None)) if not is_tcp(address))
+    return Path(
+        f"{socket_path(next(local, None) or resolve(f'{_IPC}~/.lemmalog/daemon.sock'))}".removesuffix(".sock") + ".data"
+    )

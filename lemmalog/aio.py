@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import asyncio
-import itertools
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Generator, Mapping, Sequence
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-import zmq.asyncio
-
-from lemmalog.client import link
 from lemmalog.client.calls import Calls
 from lemmalog.client.common import closed
 from lemmalog.client.feed import Feed
+from lemmalog.client.link import Endpoint
+from lemmalog.client.pipeline import Pipeline
 from lemmalog.client.requests import Call, Request, Result
 from lemmalog.errors import Error
-from lemmalog.protocol import codec
 from lemmalog.results import Update
 from lemmalog.values import Value
 
@@ -27,15 +25,23 @@ _MOST_IN_FLIGHT = 1000
 
 
 def connect(
-    address: str | None = None, space: str = "default", agent: str = "agent", *, bare: bool = False, timeout: float = 5
+    address: str | None = None,
+    space: str = "default",
+    agent: str = "agent",
+    *,
+    bare: bool = False,
+    timeout: float | None = 5,
+    reconnect: float | None = 60,
+    key: str | os.PathLike[str] | None = None,
+    server_key: str | None = None,
 ) -> _Opening[Client]:
-    """A space of the daemon, which is created if need be. Await this, or enter it with `async with`."""
+    """As `lemmalog.connect`. Await this, or enter it with `async with`."""
 
     async def open_client() -> Client:
-        calls = Calls(space, agent)
-        client = Client(link.resolve(address), calls, timeout)
+        calls = Calls(space, agent, reconnect)
+        client = Client(Endpoint.of(address, key, server_key), calls)
         try:
-            await client._drive(calls.open(bare))
+            await client._drive(calls.open(bare, timeout))
         except BaseException:
             await client.close()
             raise
@@ -86,7 +92,8 @@ def _awaited(
 ) -> Callable[Concatenate[Client, Arguments], Coroutine[Any, Any, Result]]:
     @wraps(call)
     async def method(self: Client, /, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-        return await self._drive(call(self._calls, *arguments, **keywords))
+        async with self._turns:
+            return await self._drive(call(self._calls, *arguments, **keywords))
 
     return method
 
@@ -94,14 +101,11 @@ def _awaited(
 class Client(_Closing):
     """The requests of concurrent tasks are pipelined on one socket. Cancelling a write does not take it back."""
 
-    def __init__(self, address: str, calls: Calls, timeout: float) -> None:
-        self._address, self._calls = address, calls
-        self._socket = zmq.asyncio.Context.instance().socket(zmq.DEALER)
-        self._monitor = link.dial(self._socket, address, timeout)
-        self._numbers = itertools.count(1)
-        self._waiting: dict[int, asyncio.Future[Any]] = {}
+    def __init__(self, endpoint: Endpoint, calls: Calls) -> None:
+        self._endpoint, self._calls = endpoint, calls
+        self._pipeline: Pipeline | None = None
         self._turns = asyncio.Semaphore(_MOST_IN_FLIGHT)
-        self._tasks = [asyncio.create_task(self._receive()), asyncio.create_task(self._watch())]
+        self._closed = False
 
     install = _awaited(Calls.install)
     uninstall = _awaited(Calls.uninstall)
@@ -112,6 +116,8 @@ class Client(_Closing):
     batches = _awaited(Calls.batches)
     relations = _awaited(Calls.relations)
     explain = _awaited(Calls.explain)
+    status = _awaited(Calls.status)
+    overview = _awaited(Calls.overview)
     spaces = _awaited(Calls.spaces)
     drop_space = _awaited(Calls.drop_space)
 
@@ -127,71 +133,33 @@ class Client(_Closing):
 
     async def close(self) -> None:
         """End the subscriptions and the connection. The space stays in the daemon."""
-        if self._socket.closed:
-            return
-        self._socket.sndtimeo = 0
         await self._drive(self._calls.close())
-        for task in self._tasks:
-            task.cancel()
-        self._fail(closed("connection"))
-        if not self._socket.closed:
-            link.hang_up(self._socket, self._monitor)
+        self._closed = True
+        if self._pipeline:
+            self._pipeline.end(closed("connection"))
 
     async def _drive(self, call: Call[Result]) -> Result:
         try:
-            request = next(call)
+            step = next(call)
             while True:
                 try:
-                    if request.operation == "poll":  # which may wait long, and must not keep a turn meanwhile
-                        result = await self._exchange(request)
-                    else:
-                        async with self._turns:
-                            result = await self._exchange(request)
+                    result = await (self._exchange(step) if isinstance(step, Request) else asyncio.sleep(step))
                 except Error as error:
-                    request = call.throw(error)
+                    step = call.throw(error)
                 else:
-                    request = call.send(result)
+                    step = call.send(result)
         except StopIteration as done:
             value: Result = done.value
             return value
-
-    async def _exchange(self, request: Request) -> Any:
-        if self._socket.closed:
-            raise closed("connection")
-        number = next(self._numbers)
-        frames = request.encode(number)
-        reply = self._waiting[number] = asyncio.get_running_loop().create_future()
-        try:
-            await self._socket.send_multipart(frames)
-            result = await reply
-        except zmq.Again:
-            raise link.absent(self._address) from None
         finally:
-            del self._waiting[number]
-        if isinstance(result, Error):
-            raise result
-        return result
+            call.close()
 
-    async def _receive(self) -> None:
-        while True:
-            try:
-                number, result = codec.decode_reply(await self._socket.recv_multipart())
-            except Error as error:
-                number, result = 0, error
-            if not number:
-                self._fail(result)
-            elif (reply := self._waiting.get(number)) and not reply.done():
-                reply.set_result(result)
-
-    async def _watch(self) -> None:
-        while True:
-            await self._monitor.recv_multipart()
-            self._fail(link.gone(self._address))
-
-    def _fail(self, error: Error) -> None:
-        for reply in self._waiting.values():
-            if not reply.done():
-                reply.set_result(error)
+    def _exchange(self, request: Request) -> Coroutine[Any, Any, Any]:
+        if self._closed:
+            raise closed("connection")
+        if self._pipeline is None or self._pipeline.error:
+            self._pipeline = Pipeline(self._endpoint)
+        return self._pipeline.exchange(request)
 
 
 class Subscription(_Closing):

@@ -1,5 +1,6 @@
 """Every refusal is an `Error` that gives the cause, the place if there is one, and a fix."""
 
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 
@@ -38,12 +39,33 @@ class LimitError(Error):
     """The request ran past a budget or a stated limit."""
 
 
+class ConflictError(Error):
+    """A guard did not hold, or the transaction would break an integrity rule.
+
+    `rows` has some of the answers that stood in the way, each mapping variables to values.
+    """
+
+    rows: Sequence[Mapping[str, int | float | str]] = ()
+
+
+class AccessError(Error):
+    """The client's key is not allowed in, or lacks the right."""
+
+
+class StorageError(Error):
+    """A data folder is in use, damaged or full, or cannot be read or written."""
+
+
 class ProtocolError(Error):
     """A message does not follow the wire specification."""
 
 
 class UnavailableError(Error):
-    """The daemon or a worker is gone. Unlike other errors, this leaves open whether a write was applied."""
+    """The daemon is gone or too busy. Unlike other errors, this leaves open whether a write was applied."""
+
+
+def no_space(name: str) -> UsageError:
+    return UsageError(f"there is no space {name!r}", "connect again to make a new one")
 
 
 def brief(text: str, length: int = 200) -> str:

@@ -11,6 +11,7 @@ MAX_LITERALS = 100
 MAX_NESTING = 100
 MAX_ARITY = 256
 MAX_GOALS = 1000
+MAX_SPACE_NAME = 200
 
 
 def _half_of_memory() -> int:
@@ -19,13 +20,16 @@ def _half_of_memory() -> int:
 
 @dataclass(frozen=True)
 class Limits:
-    """A request that runs past one of the first three is rolled back. A step is about one row that a join reads."""
+    """The budgets of a space. A step is about one row that a join reads."""
 
     memory: int = field(default_factory=_half_of_memory, metadata={"help": "Bytes that one space may hold."})
-    steps: int = field(default=10**10, metadata={"help": "Steps that one transaction or query may take."})
+    steps: int = field(default=10**10, metadata={"help": "Steps that one transaction may take."})
+    query_steps: int = field(default=2 * 10**9, metadata={"help": "Steps that one query may take."})
     recursion_steps: int = field(
         default=2 * 10**8, metadata={"help": "Steps for one recursion that computes new values, per transaction."}
     )
+    seconds: int = field(default=600, metadata={"help": "Seconds that one transaction or query may take."})
+    subscriptions: int = field(default=10_000, metadata={"help": "Subscriptions that one space may have."})
     history: int = field(default=100_000, metadata={"help": "Changes of base facts that are kept for `since`."})
     feed_buffer: int = field(default=64 << 20, metadata={"help": "Bytes of updates that may wait for one subscriber."})
 

@@ -1,8 +1,20 @@
 """The log of the daemon and its workers: a line for each event on standard error, JSON except on a terminal."""
 
+import os
 import sys
+from contextlib import suppress
 
 import structlog
+
+
+class _Logger:
+    """A log that cannot be written, on a full disk or to a closed pipe, must not stop the daemon."""
+
+    def write(self, line: str) -> None:
+        with suppress(OSError):
+            os.write(2, f"{line}\n".encode(errors="backslashreplace"))
+
+    debug = info = warning = error = exception = write
 
 
 def configure(level: str) -> None:
@@ -17,5 +29,5 @@ def configure(level: str) -> None:
             renderer,
         ],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: _Logger(),
     )

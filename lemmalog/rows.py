@@ -23,8 +23,8 @@ def check_rows(rows: Any) -> Rows | Integers:
     """The rows themselves, or those of a 2-D NumPy array of integers as bytes."""
     if isinstance(rows, Integers):
         return rows
-    # A data frame is iterable, but not over its rows.
-    if isinstance(rows, str | bytes | Mapping) or hasattr(rows, "columns") or not isinstance(rows, Iterable):
+    frame = hasattr(rows, "columns") and not isinstance(rows, list)  # which is iterable, but not over its rows
+    if isinstance(rows, str | bytes | Mapping) or frame or not isinstance(rows, Iterable):
         raise DataError(f"{type(rows).__name__} is not a collection of rows", "pass an iterable of tuples")
     array: Any = rows
     if getattr(array, "ndim", None) != 2 or not hasattr(array, "dtype") or hasattr(array, "mask") or not array.size:

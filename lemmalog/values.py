@@ -6,10 +6,11 @@ import numbers
 import re
 import reprlib
 import unicodedata
+from decimal import Decimal
 from fractions import Fraction
 
 from lemmalog.errors import DataError, LimitError, UsageError
-from lemmalog.limits import MAX_TEXT
+from lemmalog.limits import MAX_SPACE_NAME, MAX_TEXT
 
 Value = int | float | str
 Row = tuple[Value, ...]
@@ -50,6 +51,13 @@ def check_label(label: object, role: str) -> str:
     return _canonical_text(str.__str__(label))
 
 
+def check_space_name(name: object) -> str:
+    if not (isinstance(name, str) and 0 < len(name) <= MAX_SPACE_NAME and name.isprintable()):
+        fix = f"use 1 to {MAX_SPACE_NAME} printable characters"
+        raise UsageError(f"{reprlib.repr(name)} is not the name of a space", fix)
+    return _canonical_text(name)
+
+
 def is_numeral(text: str) -> bool:
     return _NUMERAL.fullmatch(text) is not None
 
@@ -64,16 +72,15 @@ def from_token(token: str) -> Value:
     return token
 
 
-def exact(value: Value) -> int | Fraction | None:
+def ratio(value: Value) -> tuple[int, int] | None:
     """The number that a value counts as in ordering and arithmetic; None for text that spells no numeral."""
     if isinstance(value, int):
-        return value
-    if isinstance(value, float):
-        return Fraction(repr(value))
-    if not is_numeral(value):
-        return None
-    number = Fraction(value)
-    return number.numerator if number.denominator == 1 and number.numerator in INTEGERS else number
+        return value, 1
+    return Decimal(str(value)).as_integer_ratio() if isinstance(value, float) or is_numeral(value) else None
+
+
+def exact(value: Value) -> Fraction | None:
+    return Fraction(*number) if (number := ratio(value)) else None
 
 
 def spell(value: Value) -> str:

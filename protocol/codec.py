@@ -1,17 +1,20 @@
 """Frames to values and back. A message is a header, which is all that the gateway reads, and a body."""
 
 import reprlib
+from collections.abc import Collection, Mapping, Set
 from typing import Any, NamedTuple
 
 import msgpack
 
 from lemmalog import errors
-from lemmalog.errors import DataError, Error, LimitError, ProtocolError
+from lemmalog.errors import ConflictError, DataError, Error, LimitError, ProtocolError
 from lemmalog.values import canonical
 
 VERSION = 1
-MAX_FRAME = 32 << 20
+MAX_MESSAGE = 32 << 20
 _MAX_HEADER = 1024
+_SMALL_FRAME = 4096
+_TRUE = 0xC3
 _SPEC = "follow the wire specification"
 _ERRORS = {name: kind for name, kind in vars(errors).items() if isinstance(kind, type) and issubclass(kind, Error)}
 
@@ -24,7 +27,7 @@ class Header(NamedTuple):
 
 def pack(value: object) -> bytes:
     try:
-        frame: bytes = msgpack.packb(value, default=_plain)
+        frame: bytes = msgpack.Packer(default=_plain, buf_size=256).pack(value)
     except UnicodeEncodeError as error:
         canonical(error.object)  # which says what is wrong with the text
         raise
@@ -35,24 +38,29 @@ def pack(value: object) -> bytes:
 
 def _plain(value: Any) -> object:
     """A row or a value of a type that msgpack does not know, such as NumPy's."""
-    if hasattr(value, "__len__") and hasattr(value, "__getitem__") and not hasattr(value, "keys"):
+    if isinstance(value, Collection) and not isinstance(value, Set | Mapping) and getattr(value, "ndim", None) != 0:
         return list(value)
     return canonical(value)
 
 
-def unpack(frame: bytes) -> Any:
+def unpack(frame: bytes, trusted: bool = False) -> Any:
     """Arrays become tuples."""
     try:
+        if len(frame) > _SMALL_FRAME and not trusted:
+            # Unpacking allocates each array at the length that it claims, so first see that the claims are true.
+            skipper = msgpack.Unpacker(max_buffer_size=len(frame))
+            skipper.feed(frame)
+            skipper.skip()
         return msgpack.unpackb(frame, use_list=False)
-    except (ValueError, TypeError, OverflowError) as error:
+    except (ValueError, TypeError, OverflowError, msgpack.UnpackException) as error:
         raise ProtocolError(f"a frame is not valid msgpack ({type(error).__name__})", _SPEC) from None
 
 
-def encode_request(header: Header, arguments: dict[str, Any]) -> list[bytes]:
+def encode_request(header: Header, arguments: dict[str, Any]) -> tuple[bytes, bytes]:
     body = pack(arguments)
-    if len(body) > MAX_FRAME:
-        raise LimitError(f"a request has more than {MAX_FRAME:,} bytes", "send less at a time")
-    return [pack((VERSION, *header)), body]
+    if len(body) > MAX_MESSAGE - _MAX_HEADER:
+        raise LimitError(f"a request has more than {MAX_MESSAGE:,} bytes", "send less at a time")
+    return pack((VERSION, *header)), body
 
 
 def decode_header(frame: bytes) -> Header:
@@ -66,21 +74,34 @@ def decode_header(frame: bytes) -> Header:
     raise ProtocolError("the header is not [version, id, space, operation]", _SPEC)
 
 
-def encode_reply(number: int, result: object) -> list[bytes]:
-    return [pack((VERSION, number, True)), pack(result)]
+def encode_reply(number: int, result: object) -> tuple[bytes, bytes]:
+    return pack((VERSION, number, True)), pack(result)
 
 
-def encode_error(number: int, error: Error) -> list[bytes]:
+def encode_error(number: int, error: Error) -> tuple[bytes, bytes]:
     """`number` is 0 if the request's own could not be read."""
     body = {"type": type(error).__name__, "cause": error.cause, "fix": error.fix}
-    return [pack((VERSION, number, False)), pack(body | {"line": error.line, "column": error.column})]
+    details = {"line": error.line, "column": error.column, "rows": getattr(error, "rows", None)}
+    return pack((VERSION, number, False)), pack(body | details)
 
 
-def decode_reply(frames: list[bytes]) -> tuple[int, Any]:
+def is_success(header: bytes) -> bool:
+    """Of a reply that was encoded here."""
+    return header[-1] == _TRUE
+
+
+def decode_reply(header: bytes, body: bytes) -> tuple[int, Any]:
     """The id of the request, and its result or its `Error`."""
-    match [unpack(frame) for frame in frames]:
+    match unpack(header), unpack(body, trusted=True):
         case [(_, int(number), True), result]:
             return number, result
-        case [(_, int(number), False), {"type": str(kind), "cause": str(cause), "fix": str(fix)} as body]:
-            return number, _ERRORS.get(kind, Error)(cause, fix, body.get("line"), body.get("column"))
-    raise ProtocolError("the reply is not one of a Lemmalog daemon", "check the address")
+        case [(_, int(number), False), {"type": str(kind), "cause": str(cause), "fix": str(fix)} as fields]:
+            error = _ERRORS.get(kind, Error)(cause, fix, fields.get("line"), fields.get("column"))
+            if isinstance(error, ConflictError):
+                error.rows = list(fields.get("rows") or ())
+            return number, error
+    raise foreign_reply()
+
+
+def foreign_reply() -> ProtocolError:
+    return ProtocolError("the reply is not one of a Lemmalog daemon", "check the address")

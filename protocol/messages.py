@@ -6,24 +6,26 @@ from dataclasses import asdict, replace
 from types import NoneType
 from typing import Any
 
-from lemmalog.errors import ProtocolError, UsageError
+from lemmalog.errors import ProtocolError
 from lemmalog.results import Arrangement, Batch, Commit, Explanation, Fault, Operator
 
 PAGE_BYTES = 1 << 20
 LEASE_SECONDS = 600
 MAX_WAIT_SECONDS = 30
-_MAX_SPACE_NAME = 200
 
 _TEXT, _INTEGER, _ARRAY = (str,), (int,), (tuple,)
+_TICKET = (tuple, NoneType)
 _ANY = (object,)  # the space checks these, as it does for an embedded caller
 
 # The types that each argument may have. One that is left out is None.
 ARGUMENTS: dict[str, dict[str, tuple[type, ...]]] = {
     "open": {"bare": (bool, NoneType)},
     "spaces": {},
+    "overview": {},
+    "status": {},
     "drop_space": {},
-    "install": {"text": _ANY},
-    "uninstall": {"batch": _ANY},
+    "install": {"text": _ANY, "ticket": _TICKET},
+    "uninstall": {"batch": _ANY, "ticket": _TICKET},
     "batches": {},
     "relations": {},
     "explain": {},
@@ -35,8 +37,18 @@ ARGUMENTS: dict[str, dict[str, tuple[type, ...]]] = {
         "width": (int, NoneType),
         "source": _ANY,
         "confidence": _ANY,
+        "ticket": _TICKET,
     },
-    "apply": {"changes": _ARRAY, "upload": (str, NoneType), "source": _ANY, "agent": _TEXT},
+    "apply": {
+        "changes": _ARRAY,
+        "upload": (str, NoneType),
+        "source": _ANY,
+        "agent": _TEXT,
+        "only_if": _ANY,
+        "unless": _ANY,
+        "bind": _ANY,
+        "ticket": _TICKET,
+    },
     "query": {"goal": _ANY, "bind": _ANY},
     "count": {"goal": _ANY, "bind": _ANY},
     "fetch": {"cursor": _TEXT},
@@ -44,6 +56,16 @@ ARGUMENTS: dict[str, dict[str, tuple[type, ...]]] = {
     "poll": {"subscription": _TEXT, "page": _INTEGER, "wait": (int, float)},
     "release": {"handle": _TEXT},
 }
+
+
+WRITES = frozenset(operation for operation, arguments in ARGUMENTS.items() if "ticket" in arguments)
+
+
+def check_ticket(ticket: object) -> tuple[bytes, int, int]:
+    match ticket:
+        case (bytes(client), int(number), int(floor)) if len(client) == 16 and 0 < floor <= number < 2**63:
+            return client, number, floor
+    raise ProtocolError("the ticket is not [16 bytes, number, floor]", "follow the wire specification")
 
 
 def check_operation(operation: str) -> None:
@@ -60,13 +82,6 @@ def check_arguments(operation: str, body: object) -> dict[str, Any]:
         if not isinstance(body.setdefault(name, None), types):
             raise ProtocolError(f"`{name}` of `{operation}` is missing or ill-typed", "follow the wire specification")
     return body
-
-
-def check_space_name(name: object) -> str:
-    if not (isinstance(name, str) and 0 < len(name) <= _MAX_SPACE_NAME and name.isprintable()):
-        fix = f"use 1 to {_MAX_SPACE_NAME} printable characters"
-        raise UsageError(f"{reprlib.repr(name)} is not the name of a space", fix)
-    return name
 
 
 def encode_commit(commit: Commit) -> dict[str, Any]:

@@ -21,6 +21,7 @@ class Daemon:
     def __init__(self, folder, *options):
         self.path = Path(folder) / "socket"
         self.address = f"ipc://{self.path}"
+        self.data = Path(folder) / "socket.data"
         self._log = Path(folder) / "log"
         self._options = options
         self.start()
@@ -34,8 +35,20 @@ class Daemon:
         return lemmalog.connect(self.address, space or f"space{next(_spaces)}", bare=True, timeout=30, **options)
 
     def events(self, name=None):
-        logged = [json.loads(line) for line in self._log.read_text().splitlines()]
+        logged = [json.loads(line) for line in self._log.read_text().split("\n")[:-1]]
         return [event for event in logged if name in (None, event["event"])]
+
+    def workers(self):
+        children = subprocess.run(["pgrep", "-P", str(self.process.pid)], capture_output=True, text=True)
+        return [int(pid) for pid in children.stdout.split()]
+
+    def worker(self):
+        [pid] = self.workers()
+        return pid
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
 
     def stop(self):
         self.process.terminate()
@@ -78,6 +91,17 @@ def daemon():
         yield daemon
         assert daemon.stop() == 0
         assert [event for event in daemon.events() if event["level"] == "error"] == []
+
+
+@pytest.fixture
+def cli():
+    def run(*arguments, status=0):
+        command = [sys.executable, "-P", "-m", "lemmalog", *map(str, arguments)]
+        result = subprocess.run(command, capture_output=True, text=True)
+        assert (result.returncode, "Traceback" in result.stderr) == (status, False), result.stderr
+        return result.stdout + result.stderr
+
+    return run
 
 
 @pytest.fixture

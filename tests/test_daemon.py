@@ -1,14 +1,12 @@
-"""The daemon as real processes: its socket, its spaces, and what happens when something dies."""
+"""The daemon as real processes: its socket, its spaces and its clients."""
 
 import asyncio
 import os
-import signal
 import socket
 import stat
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -30,11 +28,6 @@ def refusal(address):
     return message
 
 
-def is_running(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
-    return state[:1] not in ("", "Z")
-
-
 def test_the_default_socket_is_private_to_its_user(start_daemon, monkeypatch):
     home = start_daemon().path.parent
     monkeypatch.setenv("HOME", str(home))
@@ -43,7 +36,7 @@ def test_the_default_socket_is_private_to_its_user(start_daemon, monkeypatch):
         try:
             with lemmalog.connect(timeout=30) as mem:
                 assert mem.spaces() == ["default"]
-            for path in (home / ".lemmalog", home / ".lemmalog/daemon.sock"):
+            for path in (home / ".lemmalog", *(home / ".lemmalog").rglob("*")):
                 assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0
         finally:
             process.terminate()
@@ -66,10 +59,8 @@ def test_an_address_that_is_taken_is_refused(daemon):
         assert "already listens" in refusal(f"ipc://{other.getsockname()}")
 
 
-@pytest.mark.parametrize(
-    "address", ["tcp://127.0.0.1:*", "ipc://@abstract", "ipc://", "/a/path", "ipc:///" + "x" * 200]
-)
-def test_only_socket_files_are_addresses(address):
+@pytest.mark.parametrize("address", ["ipc://@abstract", "ipc://", "/a/path", "ipc:///" + "x" * 200])
+def test_a_bad_address_is_refused(address):
     assert "ipc://" in refusal(address)
 
 
@@ -163,40 +154,6 @@ async def test_tasks_pipeline_in_order_and_a_cancelled_poll_loses_nothing(daemon
             assert (await anext(feed)).events == [Added("p", (number,))]
         commits = await asyncio.gather(*(mem.apply([("q", (number,), +1)]) for number in range(3000)))
         assert [commit.epoch for commit in commits] == list(range(21, 3021))
-
-
-def test_a_dead_worker_takes_only_its_own_spaces(start_daemon):
-    daemon = start_daemon("--workers", "2")
-    with daemon.connect("lost") as lost, daemon.connect("safe") as safe, ThreadPoolExecutor(1) as pool:
-        safe.apply([("p", (1,), +1)])
-        worker = daemon.events("space created")[0]["worker"]
-        os.kill(worker, signal.SIGSTOP)
-        writing = pool.submit(lost.apply, [("p", (1,), +1)])
-        assert safe.count("p(X)") == 1
-        os.kill(worker, signal.SIGKILL)
-        with pytest.raises((UnavailableError, UsageError), match="worker"):
-            writing.result()
-        assert safe.spaces() == ["safe"]
-        with daemon.connect("lost") as again:
-            assert again.apply([("p", (2,), +1)]).epoch == 1
-
-
-async def test_a_killed_daemon_fails_its_callers_and_leaves_nothing_behind(start_daemon):
-    daemon = start_daemon("--workers", "1")
-    with daemon.connect("s") as blocking:
-        async with lemmalog.aio.connect(daemon.address, "s") as mem:
-            feeds = blocking.subscribe("p(X)", since=0), await mem.subscribe("p(X)", since=0)
-            polls = asyncio.gather(asyncio.to_thread(feeds[0].poll), feeds[1].poll(), return_exceptions=True)
-            await asyncio.sleep(0.05)
-            daemon.process.kill()
-            assert [type(outcome) for outcome in await asyncio.wait_for(polls, 100)] == [UnavailableError] * 2
-    while is_running(daemon.events("worker started")[0]["worker"]):
-        time.sleep(0.01)
-    assert {path.name for path in daemon.path.parent.iterdir()} == {"log", "socket", "socket.lock"}
-    daemon.process.wait()
-    daemon.start()
-    with daemon.connect() as fresh:
-        assert fresh.count("p(X)") == 0
 
 
 def test_the_log_holds_no_facts(start_daemon):

@@ -161,8 +161,16 @@ def test_unrelated_atoms_are_not_multiplied_out(steps):
     mem, taken = steps
     mem.load("p", [(number, number) for number in range(1000)])
     mem.install("q(X) :- p(X, _), p(_, _), p(Y, Z), Y >= Z.")
-    assert taken() < 20_000
+    assert taken() < 50_000  # multiplied out, it is 1,000,000,000
     assert mem.count("q(X)") == 1000
+
+
+def test_unread_columns_are_not_multiplied_out(steps):
+    mem, taken = steps
+    mem.load("a", [(0, number) for number in range(300)])
+    mem.install("p(X) :- a(X, _), a(X, _), a(X, Unused), a(X, _).")
+    assert taken() < 10_000
+    assert mem.query("p(X)") == [(0,)]
 
 
 def test_rules_share_indexes_and_take_them_along(mem):

@@ -8,7 +8,7 @@ import pytest
 from oracle.driver import drive
 
 import lemmalog
-from lemmalog import Added, Cleared, DataError, LimitError, Retracted, RuleError, UsageError
+from lemmalog import Added, Cleared, ConflictError, DataError, LimitError, Retracted, RuleError, UsageError
 
 CLOSURE = "path(X, Y) :- arc(X, Y). path(X, Z) :- path(X, Y), arc(Y, Z)."
 
@@ -118,6 +118,10 @@ def test_a_bad_change_is_named(mem, changes, message):
         (lambda mem: mem.query("p(X)", bind=[1]), UsageError, "mapping"),
         (lambda mem: mem.query("p(X), Y > X"), RuleError, "column 7: nothing binds the variable Y"),
         (lambda mem: mem.install(None), UsageError, "is text"),
+        (lambda mem: mem.subscribe("p(X)").poll("1"), UsageError, "timeout"),
+        (lambda mem: mem.load("p", [(1,)], confidence=None), DataError, "confidence"),
+        (lambda mem: mem.load("p", [np.array(1)]), DataError, "not a"),
+        (lambda mem: mem.query("p(X)", bind={1: 2}), UsageError, "no variable"),
         (lambda mem: mem.subscribe(), UsageError, "no goal"),
         (lambda mem: mem.subscribe("p(X)", since=-1), UsageError, "since"),
     ],
@@ -258,6 +262,64 @@ def test_explain_shows_operators_with_sizes_and_times(mem):
     assert {stored.relation: stored.rows for stored in explanation.arrangements}["path"] == 5050
     for kind in ("Input arc", "Join arc(Y, Z) by [0]", "Antijoin", "Aggregate", "Distinct size"):
         assert kind in str(explanation)
+
+
+def test_an_answer_can_be_loaded(mem):
+    mem.load("p", [(1, "a")])
+    mem.load("q", mem.query("p(X, Y)"))
+    assert mem.query("q(X, Y)") == [(1, "a")]
+
+
+def test_guards_decide_whether_a_transaction_commits(mem):
+    def claim(task, agent):
+        return mem.apply([("owner", (task, agent), +1)], only_if="task(T)", unless="owner(T, Who)", bind={"T": task})
+
+    mem.apply([("task", ("t1",), +1)])
+    assert claim("t1", "ann").epoch == 2
+    with pytest.raises(ConflictError, match='`owner\\(T, Who\\)` has an answer, where Who = "ann"') as caught:
+        claim("t1", "bob")
+    assert caught.value.rows == [{"Who": "ann"}]
+    with pytest.raises(ConflictError, match="has no answer"):
+        claim("t2", "bob")
+    with pytest.raises(UsageError, match="no goal"):
+        mem.apply([], bind={"T": 1})
+    assert (mem.query("owner(T, A)"), mem.apply([], only_if="now(T), T > 0").epoch) == ([("t1", "ann")], 3)
+
+
+def test_an_integrity_rule_refuses_whatever_would_break_it(mem):
+    mem.apply([("owner", ("t1", "ann"), +1), ("owner", ("t1", "bob"), +1)])
+    rule = "single: :- owner(T, A), owner(T, B), A < B."
+    with pytest.raises(ConflictError, match="single:") as caught:
+        mem.install(rule)
+    assert caught.value.rows == [{"T": "t1", "A": "ann", "B": "bob"}]
+    mem.apply([("owner", ("t1", "bob"), -1)])
+    batch, staff = mem.install(rule), mem.install("staff(ann). staff(bob).")
+    mem.install(":- owner(_, A), !staff(A).")
+    feed = mem.subscribe("owner(T, A)", since=5)
+    for write in (
+        lambda: mem.apply([("owner", ("t2", "bob"), +1), ("owner", ("t1", "bob"), +1)]),
+        lambda: mem.load("owner", [("t3", "eve")]),
+        lambda: mem.install("owner(t1, B) :- staff(B)."),
+        lambda: mem.uninstall(staff),
+    ):
+        with pytest.raises(ConflictError):
+            write()
+    assert (feed.poll(0), mem.relations()) == (None, {"owner": 2, "staff": 1})
+    assert mem.apply([("owner", ("t1", "ann"), -1), ("owner", ("t1", "bob"), +1)]).epoch == 6
+    mem.uninstall(batch)
+    assert mem.apply([("owner", ("t1", "ann"), +1)]).epoch == 8
+
+
+def test_status_shows_faults_and_lag(mem):
+    mem.install("half(X / Y) :- p(X, Y).")
+    feed = mem.subscribe("p(X, Y)", since=1)
+    for number in range(3):
+        mem.apply([("p", (number, 0), +1)])
+    status = mem.status()
+    assert (status["epoch"], status["subscriptions"], status["subscriber_lag"], status["rows"]) == (4, 1, 3, 3)
+    assert [(fault["transactions"], fault["sample"]) for fault in status["faults"]] == [(3, {"X": 2, "Y": 0})]
+    assert len(list(iter(lambda: feed.poll(0), None))) == 3
+    assert mem.status()["subscriber_lag"] == 0
 
 
 def test_a_closed_memory_says_so(mem):

@@ -38,7 +38,7 @@ def run(*arguments, status=0):
 
 def start(*arguments, **streams):
     """A real process, whose bars have no delay."""
-    code = "import sys, lemmalog.cli as cli; sys.modules['lemmalog.cli.run']._DELAY = 0; cli.main()"
+    code = "import lemmalog.cli.run; cli = lemmalog.cli; cli.run._DELAY = 0; cli.main()"
     return subprocess.Popen([sys.executable, "-c", code, "run", *arguments], **streams)
 
 

@@ -43,7 +43,7 @@ def test_stacked_transactions_commit_and_abort_in_any_mix(seed):
             space.transactions.abort()
             kept.pop()
         elif step < 0.35:
-            space.transactions.commit(through=space.transactions.epoch - rng.randrange(3))
+            space.transactions.commit()
         elif step < 0.45:
             kept.append(("uninstall", extra[0]) if extra else ("install", "arc(0, 1). arc(Y, X) :- path(X, Y), X < 2."))
             getattr(space, kept[-1][0])(kept[-1][1])
@@ -225,12 +225,100 @@ def test_a_tick_is_an_epoch_only_if_it_changes_rows():
         assert (answer, answer.epoch) == expected
 
 
-def test_a_rule_that_a_tick_sets_off_is_named_until_it_is_uninstalled():
+def test_a_batch_that_a_tick_sets_off_is_suspended_until_it_is_uninstalled():
     time = [100]
     mem = Memory(Space(Limits(recursion_steps=10_000), clock=lambda: time[0]), "agent")
-    batch = mem.install("n(0) :- now(T), T > 100. up: n(X + 1) :- n(X).")
+    mem.install("n(0) :- now(T), T > 100. big(X) :- n(X), X > -1. other(T) :- now(T).")
+    batch = mem.install("up: n(X + 1) :- n(X).")
+    feed, unaffected = mem.subscribe("big(X)", since=2), mem.subscribe("other(T)", since=2)
     time[0] = 101
-    with pytest.raises(LimitError, match="the clock cannot advance: `up:"):
-        mem.query("n(X)")
+    for read in (lambda: mem.query("n(X)"), lambda: mem.count("big(X)"), feed.poll, lambda: mem.subscribe("!n(1)")):
+        with pytest.raises(LimitError, match="depends on the suspended batch b2: `up:"):
+            read()
+    assert unaffected.poll(0).events == [Retracted("other", (100,)), Added("other", (101,))]
+    assert [suspended["batch"] for suspended in mem.status()["suspended"]] == ["b2"]
     mem.uninstall(batch)
-    assert mem.query("now(T)") == [(101,)]
+    assert feed.poll(0).events == [Cleared("big"), Added("big", (0,))]
+    assert mem.status()["suspended"] == []
+
+
+def test_a_subscription_that_a_tick_sets_off_is_ended():
+    time = [100]
+    mem = Memory(Space(Limits(steps=10_000), clock=lambda: time[0]), "agent")
+    mem.load("p", [(number,) for number in range(1000)])
+    mem.install("late(X) :- p(X), now(T), T > 100.")
+    feed = mem.subscribe("late(X), late(Y)", since=2)
+    time[0] = 101
+    assert mem.count("late(X)") == 1000
+    with pytest.raises(LimitError, match="the subscription to late"):
+        feed.poll(0)
+
+
+def test_a_violation_that_time_brings_stands_and_blocks_nothing():
+    time = [100]
+    mem = Memory(Space(Limits(), clock=lambda: time[0]), "agent")
+    mem.install("due(a, 105). :- due(X, D), late(D). late(D) :- due(_, D), now(T), T > D.")
+    time[0] = 110
+    mem.apply([("due", ("b", 200), +1)])
+    assert mem.status()["violations"] == [{"rule": ":- due(X, D), late(D).", "rows": 1}]
+    with pytest.raises(lemmalog.ConflictError, match='X = "c"'):
+        mem.apply([("due", ("c", 50), +1)])
+
+
+def test_what_grew_in_small_steps_can_be_removed_in_one():
+    mem = lemmalog.open(limits=Limits(steps=20_000))
+    batch, feed = mem.install("pair(X, Y) :- a(X), a(Y), X < Y."), mem.subscribe("a(X), a(Y), X > Y")
+    for number in range(300):
+        mem.apply([("a", (number,), +1)])
+    feed.close()
+    mem.uninstall(batch)
+    assert [stored.relation for stored in mem.explain().arrangements] == ["a"]
+
+
+def test_dead_values_do_not_fill_a_space():
+    mem = lemmalog.open(limits=Limits(memory=10_000_000))
+    mem.load("p", [(number,) for number in range(20_000)])
+    with pytest.raises(LimitError):
+        mem.load("p", (("x" * 10_000 + str(number),) for number in range(10_000)))
+    for number in range(3000):
+        mem.apply([("p", ("y" * 10_000 + str(number),), weight) for weight in (+1, -1)])
+    assert mem.status()["memory_bytes"] < 2_000_000
+
+
+def test_a_callback_cannot_reenter_the_memory():
+    mem = lemmalog.open(progress=lambda steps: mem.count("n(X)"))
+    with pytest.raises(lemmalog.UsageError, match="from inside"):
+        mem.install("n(0). n(X + 1) :- n(X).")
+    assert mem.count("n(X)") == 0
+
+
+def test_a_subscription_that_runs_away_is_ended_rather_than_the_write():
+    mem = lemmalog.open(limits=Limits(memory=5_000_000))
+    greedy, modest = mem.subscribe("a(X), a(Y)"), mem.subscribe("a(7)", since=0)
+    assert mem.load("a", [(number,) for number in range(3000)]).epoch == 1
+    with pytest.raises(LimitError, match=r"the subscription to a\(X\), a\(Y\)"):
+        greedy.poll(0)
+    assert modest.poll(0).events == [Added("a", ())]
+
+
+def test_the_rule_that_runs_away_is_the_one_named():
+    mem = lemmalog.open(limits=Limits(recursion_steps=100_000))
+    with pytest.raises(LimitError, match="`bad:"):
+        mem.install("n(0). ok: n(-X) :- n(X), X < 5. bad: n(X + 1) :- n(X). good: n(X - 1) :- n(X), X > 0, X < 5.")
+
+
+@pytest.mark.parametrize(("limit", "value"), [("query_steps", 100_000), ("seconds", 1)])
+def test_a_query_has_limits_of_its_own(limit, value):
+    mem = lemmalog.open(limits=Limits(**{"query_steps": 10**15, limit: value}))
+    mem.load("p", [(number,) for number in range(30_000)])
+    with pytest.raises(LimitError, match=limit):
+        mem.count("p(X), p(Y), p(Z), X + Y + Z < 0")
+
+
+def test_subscriptions_are_limited():
+    mem = lemmalog.open(limits=Limits(subscriptions=2))
+    feeds = [mem.subscribe("p(X)"), mem.subscribe("q(X)")]
+    with pytest.raises(LimitError, match="2 subscriptions"):
+        mem.subscribe("r(X)")
+    feeds[0].close()
+    assert mem.subscribe("r(X)").poll(0).events == [Cleared("r")]

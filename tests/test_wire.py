@@ -8,10 +8,12 @@ import msgpack
 import pytest
 import zmq
 from lemmalog.protocol import codec, messages
+from lemmalog.workers.marker import Marker
 from lemmalog.workers.service import Service
 
 import lemmalog
 from lemmalog.client.calls import Calls
+from lemmalog.client.requests import Request
 
 
 class Wire:
@@ -45,10 +47,10 @@ def test_a_client_needs_only_the_specification(wire):
     assert feed["relations"] == ["q"]
     poll = {"subscription": feed["subscription"], "wait": 0}
     assert wire("poll", page=0, **poll) == [[1, [[0, 0, [], None], [2, 0, [], None]], True]]
-    assert wire("poll", page=1, **poll) == []
+    assert wire("poll", page=1, **poll) == 1
 
     upload = wire("stage", chunk=struct.pack("<4q", 1, 2, 3, 4))
-    assert wire("load", relation="p", upload=upload, width=2, source="s") == {"epoch": 2, "faults": []}
+    assert wire("load", relation="p", upload=upload, width=2, source="s", confidence=1) == {"epoch": 2, "faults": []}
     assert wire("apply", changes=[["p", [1, 2], -1], ["p", ["x", 0], 1, 0.5]], agent="a")["epoch"] == 3
     page = [[2, [[2, 0, [[1], [3]], None]], True], [3, [[1, 0, [[1]], None], [2, 0, [["x"]], [0.5]]], True]]
     assert wire("poll", page=1, **poll) == wire("poll", page=1, **poll) == page
@@ -65,10 +67,10 @@ def test_a_client_needs_only_the_specification(wire):
         ("open", {"bare": "yes"}, "ProtocolError"),
         ("query", {"goal": "p(X)", "extra": 1}, "ProtocolError"),
         ("apply", {"changes": 1, "agent": "a"}, "ProtocolError"),
-        ("fetch", {"cursor": "none"}, "UsageError"),
-        ("load", {"relation": "p", "upload": "none", "source": "s"}, "UsageError"),
-        ("load", {"relation": "p", "rows": [[{"a": 1}]], "source": "s"}, "DataError"),
-        ("load", {"relation": "p", "width": 2**63, "source": "s"}, "LimitError"),
+        ("fetch", {"cursor": "none"}, "UnavailableError"),
+        ("load", {"relation": "p", "upload": "none", "source": "s", "confidence": 1}, "UnavailableError"),
+        ("load", {"relation": "p", "rows": [[{"a": 1}]], "source": "s", "confidence": 1}, "DataError"),
+        ("load", {"relation": "p", "width": 2**63, "source": "s", "confidence": 1}, "LimitError"),
         ("count", {"goal": "p(X)", "bind": {"X": msgpack.ExtType(1, b"")}}, "DataError"),
     ],
 )
@@ -81,8 +83,34 @@ def test_a_bad_request_gets_an_error(wire, operation, arguments, error):
 )
 def test_a_bad_chunk_loads_nothing(wire, chunk, width):
     upload = wire("stage", chunk=chunk)
-    assert wire("load", relation="p", upload=upload, width=width, source="s") in ("ProtocolError", "DataError")
+    assert wire("load", relation="p", upload=upload, width=width, source="s", confidence=1) in (
+        "ProtocolError",
+        "DataError",
+    )
     assert wire("relations") == {}
+
+
+def test_a_write_that_is_sent_again_is_applied_once(wire):
+    def write(number, floor):
+        return wire("apply", changes=[["p", [number], 1]], agent="a", ticket=[b"c" * 16, number, floor])
+
+    assert [write(*ticket)["epoch"] for ticket in [(1, 1), (2, 1), (1, 1), (2, 2), (3, 3), (3, 3)]] == [
+        1,
+        2,
+        1,
+        2,
+        3,
+        3,
+    ]
+    assert (write(2, 1), write(3, 4)) == ("UsageError", "ProtocolError")
+
+
+def test_the_size_of_a_message_is_limited_over_all_its_frames(wire):
+    header = msgpack.packb([1, 1, wire.space, "install"])
+    body = msgpack.packb({"text": " " * (codec.MAX_MESSAGE - 16)})
+    assert wire.exchange(header, body)[1]["type"] == "LimitError"
+    assert wire.exchange(header, *[bytes(100_000)] * 500)[1]["type"] == "ProtocolError"
+    assert wire.exchange(header, b"\xdd\x00\x0f\x00\x00" * 1000 + bytes(1_000_000))[1]["type"] == "ProtocolError"
 
 
 def test_malformed_messages_get_errors_and_do_no_harm(wire):
@@ -90,7 +118,7 @@ def test_malformed_messages_get_errors_and_do_no_harm(wire):
     assert (header, "version 1" in body["cause"]) == ([1, 0, False], True)
     rng = random.Random(0)
     good = [msgpack.packb([1, 1, wire.space, "count"]), msgpack.packb({"goal": "p(X), X > 1", "bind": {"X": 2}})]
-    for _ in range(1000):
+    for _ in range(10_000):
         frames = [bytearray(frame) for frame in rng.choice([good, good, good[:1], good * 2])]
         for _ in range(rng.randint(1, 3)):
             frame = rng.choice(frames)
@@ -105,23 +133,28 @@ class Bench:
 
     def __init__(self):
         self.now, self.replies = 0, []
-        self.service = Service(lemmalog.Limits(), self.replies.append, lambda: self.now)
-        self.calls = Calls("space", "agent")
-        self.run(self.calls.open(True))
+        self.service = Service(
+            None, lemmalog.Limits(), Marker(-1), lambda *reply: self.replies.append(reply), lambda: self.now
+        )
+        self.calls = Calls("space", "agent", 60)
+        self.run(self.calls.open(True, 0))
 
     def run(self, call):
         result = None
         try:
             while True:
                 request = call.throw(result) if isinstance(result, lemmalog.Error) else call.send(result)
-                self.service.handle(b"route", *request.encode(1))
-                result = codec.decode_reply(self.replies.pop()[1:])[1]
+                result = None
+                if isinstance(request, Request):
+                    self.service.handle(bytes(8), *request.encode(1))
+                    self.service.flush()
+                    result = codec.decode_reply(*self.replies.pop()[1:])[1]
         except StopIteration as done:
             return done.value
 
     def let_leases_end(self):
         self.now += messages.LEASE_SECONDS + 1
-        self.service.attend()
+        self.service.flush()
 
 
 def test_a_subscription_outlives_its_lease():
@@ -136,13 +169,12 @@ def test_a_subscription_outlives_its_lease():
     assert [update and [event.row for event in update.events] for update in updates] == [[(1,)], [(2,)], None]
 
 
-def test_an_abandoned_upload_is_not_loaded_in_part():
+def test_an_upload_that_expires_is_sent_again_whole():
     bench = Bench()
 
     def rows():
         yield from ((number,) for number in range(30_000))
         bench.let_leases_end()
 
-    with pytest.raises(lemmalog.UsageError, match="no upload"):
-        bench.run(bench.calls.load("p", rows()))
-    assert bench.run(bench.calls.count("p(X)")) == 0
+    bench.run(bench.calls.load("p", rows()))
+    assert bench.run(bench.calls.count("p(X)")) == 30_000

@@ -3,46 +3,71 @@
 import json
 import math
 import os
+import resource
 import shutil
+import signal
 import sys
 import threading
+import time
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import NoReturn
 
 import structlog
 import zmq
+from lemmalog.workers.marker import Marker
 from lemmalog.workers.service import Service
 
-from lemmalog import logs
+from lemmalog import logs, sockets
 from lemmalog.address import address_of
 from lemmalog.limits import Limits
 
+_GROUP_SECONDS = 0.005  # how long the first write of a group may wait for later ones to be prepared
 
-def _die_with_daemon(folder: Path) -> None:
-    sys.stdin.read()  # which ends when the daemon does, however it does
+
+def _die_with_daemon(folder: Path) -> NoReturn:
+    while os.read(0, 1):  # which ends when the daemon does, however it does
+        pass
     shutil.rmtree(folder, ignore_errors=True)
     os._exit(0)
 
 
+def _serve(socket: zmq.Socket[bytes], service: Service) -> None:
+    """Until an empty message."""
+    poller = zmq.Poller()
+    poller.register(socket, zmq.POLLIN)
+    while True:
+        poller.poll(math.ceil(service.rest() * 1000))
+        deadline = time.monotonic() + _GROUP_SECONDS
+        while sockets.is_readable(socket) and time.monotonic() < deadline:
+            if not (serial := socket.recv()):
+                return
+            service.handle(serial, socket.recv(), socket.recv())
+        service.flush()
+
+
 def main() -> None:
-    settings = json.loads(sys.stdin.readline())
+    # A service manager may signal every process at once; the daemon stops its workers when it has drained.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    if not (line := sys.stdin.readline()):  # the daemon has died already
+        return
+    settings = json.loads(line)
     path = Path(settings["socket"])
-    threading.Thread(target=_die_with_daemon, args=[path.parent], daemon=True).start()
     logs.configure(settings["log_level"])
     structlog.contextvars.bind_contextvars(worker=os.getpid())
+    with suppress(ValueError, OSError):  # each open space takes three descriptors
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
 
     socket = zmq.Context().socket(zmq.DEALER)
     socket.hwm = 0  # the gateway bounds the requests in flight
     socket.bind(address_of(path))
-    service = Service(Limits(**settings["limits"]), socket.send_multipart)
-    while True:
-        socket.rcvtimeo = math.ceil(service.rest() * 1000)
-        try:
-            route = socket.recv()
-        except zmq.Again:
-            pass
-        else:
-            service.handle(route, socket.recv(), socket.recv())
-        service.attend()
+    threading.Thread(target=_die_with_daemon, args=[path.parent], daemon=True).start()
+    folder = Path(settings["data"]) if settings["data"] else None
+    service = Service(folder, Limits(**settings["limits"]), Marker(settings["marker"]), partial(sockets.send, socket))
+    _serve(socket, service)
+    service.close()
+    os._exit(0)  # without taking the spaces apart first
 
 
 if __name__ == "__main__":

@@ -5,19 +5,22 @@ Clients pull one page at a time, so nothing piles up in a socket for one that is
 
 from __future__ import annotations
 
+import reprlib
+import secrets
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from lemmalog.protocol.codec import unpack
-from lemmalog.protocol.messages import PAGE_BYTES
+from lemmalog.protocol.messages import LEASE_SECONDS, PAGE_BYTES
 
 from lemmalog.dataflow.kernels.zset import ZSet
-from lemmalog.errors import ProtocolError
+from lemmalog.errors import LimitError, ProtocolError, UnavailableError
 from lemmalog.space.feeds import Feed, Part
 from lemmalog.space.space import Space
 
+MAX_TRANSFERS = 1000
 _RUN_BYTES = 32
 
 
@@ -29,19 +32,17 @@ class Handle:
 
 @dataclass(eq=False)
 class Upload(Handle):
-    chunks: deque[bytes] = field(default_factory=deque)
+    chunks: list[bytes] = field(default_factory=list)
     size: int = 0
+    tail: Iterable[Any] = ()
 
-    def drain(self) -> Iterator[bytes]:
-        while self.chunks:
-            yield self.chunks.popleft()
-
-    def items(self) -> Iterator[Any]:
-        """The rows or changes in the chunks."""
-        for chunk in self.drain():
+    def __iter__(self) -> Iterator[Any]:
+        """The rows or changes in the chunks, and then those of `tail`."""
+        for chunk in self.chunks:
             if not isinstance(items := unpack(chunk), tuple):
                 raise ProtocolError("a chunk is not an array", "follow the wire specification")
             yield from items
+        yield from self.tail
 
 
 @dataclass(eq=False)
@@ -60,11 +61,10 @@ class Cursor(Handle):
         return self.position == self.rows.count
 
 
-@dataclass(frozen=True)
-class Caller:
+class Caller(NamedTuple):
     """Where a reply goes."""
 
-    route: bytes
+    serial: bytes
     id: int
 
 
@@ -114,3 +114,44 @@ class Stream(Handle):
             self._parts.popleft()
             self._cursor = None
         return (kind, goal, rows, confidences), size
+
+
+Kind = TypeVar("Kind", bound=Handle)
+
+
+class Handles:
+    """Each is leased, and its name cannot be guessed."""
+
+    def __init__(self, timer: Callable[[], float]) -> None:
+        self._timer = timer
+        self.all: dict[str, Handle] = {}
+        self._transfers: dict[str, Upload | Cursor] = {}
+
+    @staticmethod
+    def new_name() -> str:
+        return secrets.token_hex(12)
+
+    def keep(self, handle: Handle, name: str | None = None) -> str:
+        name = name or self.new_name()
+        if isinstance(handle, Upload | Cursor) and name not in self._transfers:
+            if sum(other.space is handle.space for other in self._transfers.values()) >= MAX_TRANSFERS:
+                raise LimitError(f"the space has {MAX_TRANSFERS:,} uploads and cursors", "finish or release some")
+            self._transfers[name] = handle
+        handle.expires = self._timer() + LEASE_SECONDS
+        self.all[name] = handle
+        return name
+
+    def find(self, space: Space, name: str, kind: type[Kind]) -> Kind:
+        handle = self.all.get(name)
+        if not isinstance(handle, kind) or handle.space is not space:
+            cause = f"the {kind.__name__.lower()} {reprlib.repr(name)} has expired, or was lost in a restart"
+            raise UnavailableError(cause, "start it again")
+        self.keep(handle, name)
+        return handle
+
+    def pop(self, name: str) -> Handle:
+        self._transfers.pop(name, None)
+        return self.all.pop(name)
+
+    def staged_bytes(self, space: Space) -> int:
+        return sum(each.size for each in self._transfers.values() if isinstance(each, Upload) and each.space is space)

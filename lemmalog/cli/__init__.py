@@ -1,15 +1,30 @@
-"""The `lemmalog` command."""
+"""The `lemmalog` command. Each subcommand's module is imported only if it is needed, to keep starts short."""
 
+from importlib import import_module
 from typing import Any
 
 import click
 
-from lemmalog.cli.run import run
-from lemmalog.cli.serve import serve
 from lemmalog.errors import Error
+
+_MODULES = {
+    "run": "run",
+    "serve": "serve",
+    "status": "status",
+    "keygen": "serve",
+    "backup": "store",
+    "restore": "store",
+    "check": "store",
+}
 
 
 class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return getattr(import_module(f"lemmalog.cli.{_MODULES[cmd_name]}"), cmd_name) if cmd_name in _MODULES else None
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -17,7 +32,7 @@ class _Commands(click.Group):
             raise click.ClickException(str(error)) from None
 
 
-@click.group(cls=_Commands, commands=[run, serve], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="lemmalog")
 def main() -> None:
     """A memory for LLM agents that is a deductive database."""

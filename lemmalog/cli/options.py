@@ -12,7 +12,9 @@ from lemmalog.limits import Limits
 
 def limit_options(command: Callable[..., None], feeds: bool = False) -> Callable[..., None]:
     """Add an option `--max-NAME` for each field of `Limits`, and pass the command a `limits` argument."""
-    offered = [limit for limit in fields(Limits) if feeds or limit.name not in ("history", "feed_buffer")]
+    offered = [
+        limit for limit in fields(Limits) if feeds or limit.name not in ("subscriptions", "history", "feed_buffer")
+    ]
 
     @wraps(command)
     def with_limits(**options: Any) -> None:

@@ -161,7 +161,7 @@ def _answers(goals: Sequence[Rule]) -> list[Result]:
 
 def _derived(clauses: Sequence[Rule], relations: dict[str, list[Column]]) -> list[Result]:
     results = []
-    for name in sorted({clause.head.name for clause in clauses if not clause.is_fact}):
+    for name in sorted({clause.head.name for clause in clauses if not (clause.is_fact or clause.is_integrity)}):
         goal = f"{name}({', '.join(f'X{at}' for at in range(len(relations[name])))})"
         names = [next(iter(column.names), "") for column in relations[name]]
         results.append(Result(name, goal, names, is_relation=True))

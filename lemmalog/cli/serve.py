@@ -1,16 +1,33 @@
-"""`lemmalog serve`."""
+"""`lemmalog serve` and `lemmalog keygen`."""
 
 import os
 from functools import partial
+from pathlib import Path
 
 import click
 
+from lemmalog import keys
+from lemmalog.address import default_data, resolve
 from lemmalog.cli.options import limit_options
+from lemmalog.daemon import serve as daemon
+from lemmalog.errors import UsageError
 from lemmalog.limits import Limits
+from lemmalog.storage.folder import locate
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command()
-@click.option("--listen", metavar="ADDRESS", help="[default: $LEMMALOG_ADDRESS, or ipc://~/.lemmalog/daemon.sock]")
+@click.option(
+    "--listen",
+    metavar="ADDRESS",
+    multiple=True,
+    help="Repeatable.  [default: $LEMMALOG_ADDRESS, or ipc://~/.lemmalog/daemon.sock]",
+)
+@click.option(
+    "--data", metavar="DIR", help="The data folder.  [default: beside the socket, as ~/.lemmalog/daemon.data]"
+)
+@click.option("--in-memory", is_flag=True, help="Keep no data: spaces end with their worker.")
 @click.option(
     "--workers",
     type=click.IntRange(1, 256),
@@ -18,12 +35,34 @@ from lemmalog.limits import Limits
     show_default=True,
     help="Processes to spread the spaces over.",
 )
+@click.option("--key", type=_FILE, help="For TCP: the daemon's key, from `lemmalog keygen`.")
+@click.option("--access", type=_FILE, help="For TCP: the clients' keys and rights. SIGHUP reloads it.")
+@click.option("--metrics", type=_FILE, help="Write Prometheus metrics to this file every 15 seconds.")
 @click.option(
     "--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info", show_default=True
 )
 @partial(limit_options, feeds=True)
-def serve(listen: str | None, workers: int, log_level: str, limits: Limits) -> None:
-    """Run the daemon until it is interrupted. Its spaces live in memory."""
-    from lemmalog.daemon.serve import serve  # other commands need not wait for ZeroMQ and structlog
+def serve(
+    listen: tuple[str, ...],
+    data: str | None,
+    in_memory: bool,
+    workers: int,
+    key: Path | None,
+    access: Path | None,
+    metrics: Path | None,
+    log_level: str,
+    limits: Limits,
+) -> None:
+    """Run the daemon until it is interrupted."""
+    if in_memory and data is not None:
+        raise UsageError("--in-memory and --data contradict each other", "pass one of them")
+    addresses = [resolve(address) for address in listen or [None]]
+    folder = None if in_memory else default_data(*addresses) if data is None else locate(data)
+    daemon.serve(addresses, folder, workers, limits, log_level, key, access, metrics)
 
-    serve(listen, workers, limits, log_level)
+
+@click.command()
+@click.argument("file", type=_FILE)
+def keygen(file: Path) -> None:
+    """Write a new key for a daemon or a client to FILE, and print its public half."""
+    click.echo(keys.generate(file).public.hex())

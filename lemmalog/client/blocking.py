@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import os
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, cast
+from typing import Any, Concatenate, ParamSpec
 
 import zmq
 
-from lemmalog.client import link
+from lemmalog import sockets
 from lemmalog.client.calls import Calls
 from lemmalog.client.common import Closing, Subscription, closed
 from lemmalog.client.feed import Feed
+from lemmalog.client.link import WAIT_SECONDS, Endpoint, Link
 from lemmalog.client.requests import Call, Request, Result
 from lemmalog.errors import Error
 from lemmalog.protocol import codec
@@ -21,18 +24,36 @@ from lemmalog.results import Update
 from lemmalog.values import Value
 
 Arguments = ParamSpec("Arguments")
-_CHECK_MILLISECONDS = 100
-_EVENTS, _POLLIN = int(zmq.EVENTS), int(zmq.POLLIN)  # operations on the enums are slow
+KeyFile = str | os.PathLike[str]
 
 
 def connect(
-    address: str | None = None, space: str = "default", agent: str = "agent", *, bare: bool = False, timeout: float = 5
+    address: str | None = None,
+    space: str = "default",
+    agent: str = "agent",
+    *,
+    bare: bool = False,
+    timeout: float | None = 5,
+    reconnect: float | None = 60,
+    key: KeyFile | None = None,
+    server_key: str | None = None,
 ) -> Client:
-    """A space of the daemon, which is created if need be. Waits up to `timeout` seconds for the daemon."""
-    calls = Calls(space, agent)
-    client = Client(link.resolve(address), calls, timeout)
-    client._drive(calls.open(bare))
+    """A space of the daemon, which is created if need be.
+
+    This waits up to `timeout` seconds for the daemon, and later calls up to `reconnect` seconds for it to come back.
+    """
+    calls = Calls(space, agent, reconnect)
+    client = Client(Endpoint.of(address, key, server_key), calls)
+    with ExitStack() as stack:
+        stack.callback(client.close)
+        client._drive(calls.open(bare, timeout))
+        stack.pop_all()
     return client
+
+
+def attach(address: str | None, key: KeyFile | None, server_key: str | None, timeout: float) -> Client:
+    """A client for the calls that concern the whole daemon. It creates no space."""
+    return Client(Endpoint.of(address, key, server_key), Calls("default", "agent", timeout))
 
 
 def _blocking(
@@ -48,9 +69,9 @@ def _blocking(
 class Client(Closing):
     """Each request borrows a socket, so threads, and subscriptions that wait, do not hold each other up."""
 
-    def __init__(self, address: str, calls: Calls, timeout: float) -> None:
-        self._address, self._calls, self._timeout = address, calls, timeout
-        self._idle: list[tuple[zmq.Socket[bytes], zmq.Socket[bytes]]] = []
+    def __init__(self, endpoint: Endpoint, calls: Calls) -> None:
+        self._endpoint, self._calls = endpoint, calls
+        self._idle: list[Link] = []
         self._closed = False
         self._pid = os.getpid()
 
@@ -63,6 +84,8 @@ class Client(Closing):
     batches = _blocking(Calls.batches)
     relations = _blocking(Calls.relations)
     explain = _blocking(Calls.explain)
+    status = _blocking(Calls.status)
+    overview = _blocking(Calls.overview)
     spaces = _blocking(Calls.spaces)
     drop_space = _blocking(Calls.drop_space)
 
@@ -74,72 +97,78 @@ class Client(Closing):
 
     def close(self) -> None:
         """End the subscriptions and the connection. The space stays in the daemon."""
-        self._timeout = min(self._timeout, 0.2)  # a daemon that is gone has nothing to release
-        self._drive(self._calls.close())
+        if self._pid == os.getpid():  # in a forked child, the subscriptions are still the parent's
+            self._drive(self._calls.close())
         self._closed = True
-        while self._idle:
-            link.hang_up(*self._idle.pop())
+        while self._idle and self._pid == os.getpid():
+            self._idle.pop().close()
 
     def _drive(self, call: Call[Result]) -> Result:
         try:
-            request = next(call)
+            step = next(call)
             while True:
                 try:
-                    result = self._exchange(request)
+                    result = self._exchange(step)
                 except Error as error:
-                    request = call.throw(error)
+                    step = call.throw(error)
                 else:
-                    request = call.send(result)
+                    step = call.send(result)
         except StopIteration as done:
             value: Result = done.value
             return value
+        finally:
+            call.close()
 
-    def _exchange(self, request: Request) -> Any:
-        frames = request.encode(1)  # a socket has one request at a time
-        socket, monitor = self._borrow()
+    def _exchange(self, request: Request | float) -> Any:
+        if not isinstance(request, Request):
+            time.sleep(request)
+            return None
+        frames = request.encode(1)  # a link has one request at a time
+        link = self._borrow()
         try:
-            result = self._converse(socket, monitor, frames)
+            if not link.connected:
+                link.monitor.poll(round(WAIT_SECONDS * 1000))
+                link.check()
+            result = self._converse(link, frames) if link.connected else self._endpoint.absent()
         except BaseException:
-            link.hang_up(socket, monitor)  # so that no late reply is taken for that of another request
+            link.close()  # so that no late reply is taken for that of another request
             raise
         if self._closed:
-            link.hang_up(socket, monitor)
+            link.close()
         else:
-            self._idle.append((socket, monitor))
+            self._idle.append(link)
         if isinstance(result, Error):
             raise result
         return result
 
-    def _borrow(self) -> tuple[zmq.Socket[bytes], zmq.Socket[bytes]]:
+    def _borrow(self) -> Link:
         if self._closed:
             raise closed("connection")
         if self._pid != os.getpid():  # sockets do not survive a fork
             self._pid, self._idle = os.getpid(), []
         while True:
             try:
-                socket, monitor = self._idle.pop()
+                link = self._idle.pop()
             except IndexError:
-                socket = zmq.Context.instance().socket(zmq.DEALER)
-                socket.set(zmq.RCVTIMEO, _CHECK_MILLISECONDS)
-                return socket, link.dial(socket, self._address, self._timeout)
-            if not cast(int, monitor.get(_EVENTS)) & _POLLIN:
-                return socket, monitor
-            link.hang_up(socket, monitor)
+                link = Link(self._endpoint)
+                link.socket.rcvtimeo = round(WAIT_SECONDS * 1000)
+                return link
+            try:
+                link.check()
+                return link
+            except Error:
+                link.close()
 
-    def _converse(self, socket: zmq.Socket[bytes], monitor: zmq.Socket[bytes], frames: list[bytes]) -> Any:
-        try:
-            socket.send(frames[0], zmq.SNDMORE)
-            socket.send(frames[1])
-        except zmq.Again:
-            raise link.absent(self._address) from None
+    def _converse(self, link: Link, frames: tuple[bytes, bytes]) -> Any:
+        with suppress(zmq.Again):  # the connection has just ended, as `check` will tell
+            sockets.send(link.socket, *frames)
         while True:
             try:
-                return codec.decode_reply(socket.recv_multipart())[1]
+                return codec.decode_reply(link.socket.recv(), link.socket.recv())[1]
             except zmq.Again:
                 if self._closed:
                     raise closed("connection") from None
-                if monitor.poll(0):
-                    raise link.gone(self._address) from None
+                link.check()
 
 
 class _Subscription(Subscription):

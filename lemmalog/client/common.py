@@ -1,5 +1,7 @@
 """What the interfaces share besides their results."""
 
+import math
+import reprlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
@@ -23,6 +25,15 @@ def goal_list(goals: tuple[str | Sequence[str], ...]) -> list[Any]:
 def check_changes(changes: object) -> None:
     if isinstance(changes, str) or not isinstance(changes, Iterable):
         raise DataError(f"{type(changes).__name__} is not a list of changes", "pass [(relation, row, +1), ...]")
+
+
+def check_seconds(seconds: object, name: str) -> float:
+    """A time to wait, where None is forever."""
+    if seconds is None:
+        return math.inf
+    if not isinstance(seconds, int | float) or math.isnan(seconds):
+        raise UsageError(f"`{name}` is {reprlib.repr(seconds)}", "pass a number of seconds, or None to wait forever")
+    return seconds
 
 
 def closed(what: str) -> UsageError:

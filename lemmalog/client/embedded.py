@@ -1,40 +1,96 @@
 """A space inside the caller's process."""
 
+import os
 import threading
 import time
+import warnings
+import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TypeVar
+from contextlib import ExitStack
+from typing import Any, TypeVar
 
-from lemmalog.client.common import Change, Closing, Subscription, batch_id, check_changes, closed, goal_list
+from lemmalog.client.common import (
+    Change,
+    Closing,
+    Subscription,
+    batch_id,
+    check_changes,
+    check_seconds,
+    closed,
+    goal_list,
+)
+from lemmalog.errors import UsageError
 from lemmalog.limits import Limits
 from lemmalog.results import Answer, Batch, Commit, Event, Explanation, Update, answer, events
 from lemmalog.rows import Rows
 from lemmalog.space.feeds import Feed
 from lemmalog.space.space import Space
-from lemmalog.values import Value, check_label
+from lemmalog.values import Value, check_label, check_space_name
 
 Result = TypeVar("Result")
 
+_DURABLE: "weakref.WeakSet[Memory]" = weakref.WeakSet()
+
+
+def _disown() -> None:
+    """In a forked child, durable memories count as closed: two processes must never append to one log."""
+    for memory in _DURABLE:
+        memory._space = None
+
+
+os.register_at_fork(after_in_child=_disown)
+
 
 def open(
+    folder: str | os.PathLike[str] | None = None,
     *,
+    space: str = "default",
     agent: str = "agent",
     bare: bool = False,
     limits: Limits | None = None,
     progress: Callable[[int], object] | None = None,
 ) -> "Memory":
-    """A new space in this process. During long work, `progress` is told the number of steps since its last call."""
-    return Memory(Space(limits or Limits(), progress=progress), check_label(agent, "agent"))
+    """A space in this process: a durable one in a data folder, or else a new one in memory.
+
+    During long work, `progress` is told the number of steps since its last call.
+    """
+    agent, limits = check_label(agent, "agent"), limits or Limits()
+    if not isinstance(limits, Limits):
+        raise UsageError(f"`limits` is a {type(limits).__name__}", "pass lemmalog.Limits(...)")
+    if folder is None:
+        return Memory(Space(limits, progress=progress), agent)
+    from lemmalog.storage import folder as folders  # SQLite is slow to import
+    from lemmalog.storage import spaces
+
+    name, path = check_space_name(space), folders.locate(folder)
+    with ExitStack() as stack:
+        stack.callback(os.close, folders.lock(path))
+        if not spaces.exists(path, name):
+            spaces.create(path, name, bare)
+        recovered, _ = spaces.recover(
+            path, name, limits, lambda error: warnings.warn(str(error), stacklevel=2), progress
+        )
+        return Memory(recovered, agent, stack.pop_all().close)
+
+
+def _release(space: Space, unlock: Callable[[], object], owner: int) -> None:
+    if os.getpid() == owner:  # a forked child must leave its parent's files alone
+        space.close()
+        unlock()
 
 
 class Memory(Closing):
     """The embedded interface. One call runs at a time, whichever thread makes it."""
 
-    def __init__(self, space: Space, agent: str) -> None:
+    def __init__(self, space: Space, agent: str, unlock: Callable[[], object] | None = None) -> None:
         self._space: Space | None = space
         self._agent = agent
         self._lock = threading.RLock()
         self._news = threading.Condition(self._lock)
+        self._release = weakref.finalize(self, _release, space, unlock or (lambda: None), os.getpid())
+        self._release.atexit = False
+        if unlock:
+            _DURABLE.add(self)
 
     def install(self, text: str) -> Batch:
         """Install a batch of rules and facts."""
@@ -48,12 +104,20 @@ class Memory(Closing):
         """Assert an iterable of rows, or a 2-D NumPy integer array."""
         return self._write(Space.load, relation, rows, self._agent if source is None else source, confidence)
 
-    def apply(self, changes: Iterable[Change], source: str | None = None) -> Commit:
-        """Assert and retract facts, in order and atomically."""
+    def apply(
+        self,
+        changes: Iterable[Change],
+        source: str | None = None,
+        *,
+        only_if: str | None = None,
+        unless: str | None = None,
+        bind: Mapping[str, Value] | None = None,
+    ) -> Commit:
+        """Assert and retract facts, in order and atomically, if `only_if` has an answer and `unless` has none."""
         if type(changes) is not list:
             check_changes(changes)
             changes = list(changes)  # before the transaction, since a generator may use this space
-        return self._write(Space.apply, changes, source, self._agent)
+        return self._write(Space.apply, changes, source, self._agent, only_if, unless, bind)
 
     def query(self, goal: str, bind: Mapping[str, Value] | None = None) -> Answer:
         """The rows that satisfy a goal."""
@@ -82,6 +146,11 @@ class Memory(Closing):
         with self._lock:
             return self._open_space().explain()
 
+    def status(self) -> dict[str, Any]:
+        """The epoch, sizes, subscriber lag, faults and suspended batches."""
+        with self._lock:
+            return self._open_space().status()
+
     def subscribe(
         self, *goals: str | Sequence[str], bind: Mapping[str, Value] | None = None, since: int | None = None
     ) -> Subscription:
@@ -92,25 +161,30 @@ class Memory(Closing):
         return _Subscription(self, feed, texts)
 
     def close(self) -> None:
-        """Discard the space, and end its subscriptions."""
+        """End the subscriptions, and let go of the space and its folder."""
         with self._lock:
             if self._space:
-                self._space.close()
+                self._open_space()
             self._space = None
+            self._release()
             self._news.notify_all()
 
     def _open_space(self) -> Space:
         if self._space is None:
             raise closed("memory")
+        if self._space.is_busy():
+            raise UsageError("the memory was called from inside one of its own calls", "wait for that call to return")
         return self._space
 
     def _write(self, write: Callable[..., Result], *arguments: object) -> Result:
         with self._lock:
             space = self._open_space()
             try:
-                return write(space, *arguments)
+                result = write(space, *arguments)
             finally:
                 space.transactions.commit()
+            space.maintain()
+            return result
 
 
 class _Subscription(Subscription):
@@ -121,12 +195,12 @@ class _Subscription(Subscription):
         self.warnings = feed.warnings
 
     def poll(self, timeout: float | None = None) -> Update | None:
-        deadline = float("inf") if timeout is None else time.monotonic() + timeout
+        deadline = time.monotonic() + check_seconds(timeout, "timeout")
         with self._memory._news:
             while True:
-                space = self._memory._space
-                if space is None or self._feed is None:
+                if self._memory._space is None or self._feed is None:
                     return None
+                space = self._memory._open_space()
                 space.clock.tick()
                 if entry := space.subscriptions.take(self._feed):
                     break
@@ -141,7 +215,7 @@ class _Subscription(Subscription):
 
     def close(self) -> None:
         with self._memory._news:
-            feed, self._feed = self._feed, None
-            if feed and self._memory._space:
-                self._memory._space.subscriptions.close(feed)
+            if self._feed and self._memory._space:
+                self._memory._open_space().subscriptions.close(self._feed)
+            self._feed = None
             self._memory._news.notify_all()

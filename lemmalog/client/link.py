@@ -1,38 +1,75 @@
-"""A client's socket to the daemon, for the blocking and asyncio interfaces alike."""
+"""One connection to the daemon, for the blocking and asyncio interfaces alike."""
 
-from typing import Any, TypeVar
+import os
+import sys
+from typing import NamedTuple
 
 import zmq
 
-from lemmalog.address import address_of, socket_path
-from lemmalog.errors import UnavailableError
+from lemmalog import keys, sockets
+from lemmalog.address import is_tcp, resolve
+from lemmalog.errors import AccessError, UnavailableError, UsageError
 
-Socket = TypeVar("Socket", bound=zmq.Socket[Any])
+WAIT_SECONDS = 0.1
+"""How long to wait for a handshake before a request counts as failed, and is perhaps tried again."""
 
-
-def dial(socket: Socket, address: str, timeout: float) -> Socket:
-    """Connect a DEALER. Returns a socket that becomes readable if the daemon goes away, so no call waits forever."""
-    # With `immediate`, a request waits for a connection rather than in a queue, where it could be applied much later.
-    socket.immediate, socket.linger, socket.rcvhwm, socket.reconnect_ivl = 1, 0, 0, 20
-    socket.sndhwm, socket.sndtimeo = 0, round(timeout * 1000)
-    monitor = socket.get_monitor_socket(zmq.EVENT_DISCONNECTED)
-    socket.connect(address)
-    return monitor
+_EVENTS = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_DISCONNECTED
 
 
-def hang_up(socket: Socket, monitor: Socket) -> None:
-    socket.disable_monitor()
-    monitor.close(0)
-    socket.close()
+class Endpoint(NamedTuple):
+    address: str
+    key: keys.KeyPair | None
+    server_key: bytes | None
+
+    @classmethod
+    def of(cls, address: str | None, key: str | os.PathLike[str] | None, server_key: str | None) -> "Endpoint":
+        resolved = resolve(address)
+        if not is_tcp(resolved):
+            return cls(resolved, None, None)
+        if key is None or server_key is None:
+            raise UsageError(f"{resolved} needs keys", "pass your key's file as `key`, and the daemon's `server_key`")
+        return cls(resolved, keys.read(key), keys.parse_public(server_key))
+
+    def absent(self) -> UnavailableError:
+        fix = "check that it runs, and `server_key`" if self.key else "start one with `lemmalog serve`"
+        return UnavailableError(f"no daemon answers at {self.address}", fix)
 
 
-def resolve(address: str | None) -> str:
-    return address_of(socket_path(address))
+class Link:
+    """Nothing is sent until it is `connected`, and once that ends it is closed, so no request lingers in a queue."""
 
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self.connected = False
+        socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
+        self.socket = socket
+        socket.linger, socket.hwm, socket.reconnect_ivl = 0, 0, 10
+        socket.heartbeat_ivl, socket.heartbeat_timeout = 5000, 30_000  # which even a busy daemon answers
+        socket.routing_id = b"c" + os.urandom(15)  # so that no other client can guess it, and be sent its replies
+        if endpoint.key and endpoint.server_key:
+            socket.curve_publickey, socket.curve_secretkey = endpoint.key
+            socket.curve_serverkey, socket.ipv6 = endpoint.server_key, int("[" in endpoint.address)
+        self.monitor = socket.get_monitor_socket(_EVENTS)
+        try:
+            socket.connect(endpoint.address)
+        except zmq.ZMQError as error:
+            self.close()
+            raise UsageError(f"cannot connect to {endpoint.address}: {error.strerror}", "check the address") from None
 
-def absent(address: str) -> UnavailableError:
-    return UnavailableError(f"no daemon answers at {address}", "start one with `lemmalog serve`")
+    def check(self) -> None:
+        """Take note of what has happened to the connection, and raise if it has ended."""
+        while sockets.is_readable(self.monitor):
+            event = int.from_bytes(self.monitor.recv_multipart()[0][:2], sys.byteorder)
+            if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
+                self.connected = True
+            elif event == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
+                raise AccessError(
+                    f"the daemon at {self._endpoint.address} refuses this key", "add it to its access file"
+                )
+            elif self.connected:
+                raise UnavailableError(f"the daemon at {self._endpoint.address} went away", "start it again")
 
-
-def gone(address: str) -> UnavailableError:
-    return UnavailableError(f"the daemon at {address} went away before it replied", "start it, and connect again")
+    def close(self) -> None:
+        self.socket.disable_monitor()
+        self.monitor.close(0)
+        self.socket.close()

@@ -1,12 +1,17 @@
 """A call to the daemon: a generator that yields requests, and is sent their results or thrown their errors.
 
-Calls do no I/O. The blocking and asyncio interfaces differ only in how they drive them.
+Calls do no I/O. The blocking and asyncio interfaces differ only in how they drive them. A call that yields a number
+asks its driver to pause for so many seconds.
 """
 
-from collections.abc import Generator
+import time
+from collections.abc import Callable, Generator
 from typing import Any, NamedTuple, TypeVar
 
+from lemmalog.errors import UnavailableError
 from lemmalog.protocol import codec
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.005, 0.5
 
 
 class Request(NamedTuple):
@@ -14,9 +19,27 @@ class Request(NamedTuple):
     operation: str
     arguments: dict[str, Any]
 
-    def encode(self, number: int) -> list[bytes]:
+    def encode(self, number: int) -> tuple[bytes, bytes]:
         return codec.encode_request(codec.Header(number, self.space, self.operation), self.arguments)
 
 
 Result = TypeVar("Result")
-Call = Generator[Request, Any, Result]
+Call = Generator[Request | float, Any, Result]
+
+
+def ask(request: Request) -> Call[Any]:
+    return (yield request)
+
+
+def persist(attempt: Callable[[], Call[Result]], patience: float) -> Call[Result]:
+    """Make the attempt again while the daemon is unavailable, for `patience` seconds from the first failure."""
+    deadline, pause = None, _FIRST_PAUSE
+    while True:
+        try:
+            return (yield from attempt())
+        except UnavailableError:
+            deadline = deadline or time.monotonic() + patience
+            if time.monotonic() >= deadline:
+                raise
+        yield min(pause, max(deadline - time.monotonic(), 0.0))
+        pause = min(1.5 * pause, _LONGEST_PAUSE)

@@ -1,126 +1,192 @@
-"""Routes each request to the worker that holds its space, and the replies back. It reads only their headers."""
+"""Routes each request to the worker that holds its space, and the replies back.
 
-from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, field
+It evaluates no rules, touches no disk and never waits for a worker or a client, so nothing in one space can stall it.
+"""
+
+import os
+import signal
+import time
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import count
 
 import structlog
 import zmq
 
-from lemmalog.errors import Error, LimitError, ProtocolError, UnavailableError, UsageError
+from lemmalog import sockets
+from lemmalog.daemon.access import READ, Rights
+from lemmalog.daemon.listeners import Listeners, Socket
+from lemmalog.daemon.overview import Monitor
+from lemmalog.daemon.seats import Pending, Seat, Suspects
+from lemmalog.errors import Error, LimitError, ProtocolError, UnavailableError, no_space
 from lemmalog.protocol import codec, messages
-from lemmalog.workers.process import Worker
+from lemmalog.values import check_space_name
+from lemmalog.workers.process import Settings, Worker
 
-MAX_IN_FLIGHT = 100_000
+DRAIN_SECONDS = 30
+_TURN = 64  # messages from one socket before the others get theirs
 _log = structlog.get_logger()
 
 
-@dataclass(eq=False)
-class _Seat:
-    """The place of one worker. After the worker dies, it is empty until a space needs it."""
-
-    worker: Worker | None = None
-    spaces: set[str] = field(default_factory=set)
-    in_flight: Counter[tuple[bytes, int]] = field(default_factory=Counter)
-
-
 class Gateway:
-    def __init__(self, router: zmq.Socket[bytes], workers: int, spawn: Callable[[], Worker]) -> None:
-        self._router = router
-        self._spawn = spawn
-        self._seats = [_Seat() for _ in range(workers)]
-        self._homes: dict[str, _Seat] = {}
-        """A name keeps its seat when its space is dropped, since that worker knows the space's last epoch."""
+    def __init__(
+        self, listeners: Listeners, settings: Settings, spawn: Callable[[], Worker], seats: list[Seat], monitor: Monitor
+    ) -> None:
+        self._listeners, self._settings, self._spawn = listeners, settings, spawn
+        self._seats, self._monitor = seats, monitor
+        self.spaces: set[str] = set()
+        self._homes: dict[str, Seat] = {}
+        """A name keeps its seat for good, so that two workers never open one file."""
+        self._suspects = Suspects()
+        self._serials = count(1)
+        self._stopping = False
         self._poller = zmq.Poller()
-        self._poller.register(router, zmq.POLLIN)
+        for socket in (*listeners.addresses, listeners.authenticator):
+            self._poller.register(socket, zmq.POLLIN)
 
-    def run(self, stop: int) -> None:
-        """Serve until the file descriptor `stop` is readable, and then stop the workers."""
-        self._poller.register(stop, zmq.POLLIN)
+    def run(self, signals: int) -> None:
+        """Serve until the pipe `signals` has the number of one other than SIGHUP. A second cuts the drain short."""
+        self._poller.register(signals, zmq.POLLIN)
         try:
             for seat in self._seats:
                 self._worker(seat)
-            while stop not in (ready := dict(self._poller.poll())):
-                for seat in self._seats:
-                    if seat.worker and seat.worker.socket in ready:
-                        self._relay(seat, seat.worker.socket.recv_multipart())
-                    elif seat.worker and seat.worker.lifeline in ready:
-                        self._bury(seat, seat.worker)
-                if self._router in ready:
-                    self._route(self._router.recv_multipart())
+            self._serve(signals, lambda: True)
+            _log.info("draining")
+            self._stopping, deadline = True, time.monotonic() + DRAIN_SECONDS
+            if self._serve(signals, lambda: any(map(Seat.is_working, self._seats)) and time.monotonic() < deadline):
+                for worker in self._workers():
+                    worker.finish()
+                self._serve(signals, lambda: any(self._workers()) and time.monotonic() < deadline)
         finally:
+            for worker in self._workers():
+                worker.stop()
+
+    def _serve(self, signals: int, going_on: Callable[[], bool]) -> bool:
+        """Returns whether it ended for another reason than a signal."""
+        while going_on():
+            ready = dict(self._poller.poll(self._monitor.rest()))
             for seat in self._seats:
-                if seat.worker:
-                    seat.worker.stop()
+                if seat.worker and seat.worker.socket in ready:
+                    self._relay(seat, seat.worker.socket)
+                elif seat.worker and (seat.worker.lifeline in ready or self._is_hung(seat)):
+                    self._bury(seat, seat.worker)
+            for router in self._listeners.addresses:
+                for turn in range(_TURN if router in ready else 0):
+                    if turn and not sockets.is_readable(router):
+                        break
+                    self._route(router, *self._listeners.receive(router))
+            if self._listeners.authenticator in ready:
+                self._listeners.authenticate()
+            self._monitor.attend(self.spaces, self._send)
+            if signals in ready:
+                if os.read(signals, 1)[0] != signal.SIGHUP:
+                    return False
+                self._listeners.reload()
+        return True
 
-    def _route(self, frames: list[bytes]) -> None:
-        route, number = frames[0], 0
+    def _route(self, router: Socket, route: bytes, rights: Rights, frames: Sequence[bytes]) -> None:
+        answer, number = partial(_reply, router, route), 0
         try:
-            header = codec.decode_header(frames[1])
+            header = codec.decode_header(frames[0])
             number = header.id
-            if len(frames) != 3:
-                raise ProtocolError(f"a request has {len(frames) - 1} frames", "send a header and a body")
+            if len(frames) != 2:
+                raise ProtocolError("a request does not have two frames", "send a header and a body")
+            if len(frames[0]) + len(frames[1]) > codec.MAX_MESSAGE:
+                raise LimitError(f"a request has more than {codec.MAX_MESSAGE:,} bytes", "send less at a time")
             messages.check_operation(header.operation)
+            if self._stopping:
+                raise UnavailableError("the daemon is stopping", "start it again")
             if header.operation == "spaces":
-                names = sorted(name for seat in self._seats for name in seat.spaces)
-                self._reply([route, *codec.encode_reply(number, names)])
+                answer(*codec.encode_reply(number, sorted(name for name in self.spaces if rights.level(name) >= READ)))
+            elif header.operation == "overview":
+                self._monitor.survey(rights, lambda overview: answer(*codec.encode_reply(number, overview)))
             else:
-                self._forward(header, frames)
+                self._send(self._admit(header, frames[1], rights), header, frames[0], frames[1], answer)
         except Error as error:
-            _log.debug("refused", error=type(error).__name__)
-            self._reply([route, *codec.encode_error(number, error)])
+            _log.debug("refused", client=rights.client, error=type(error).__name__)
+            answer(*codec.encode_error(number, error))
 
-    def _forward(self, header: codec.Header, frames: list[bytes]) -> None:
-        name = header.space
-        seat = self._homes.get(name)
-        if seat and len(seat.in_flight) >= MAX_IN_FLIGHT:
-            raise LimitError(f"{MAX_IN_FLIGHT:,} requests wait for the worker", "wait for replies before sending more")
-        if header.operation in ("open", "drop_space"):  # the worker must not refuse what the gateway has noted
-            messages.check_space_name(name)
-            messages.check_arguments(header.operation, codec.unpack(frames[2]))
-        if header.operation == "open" and not (seat and name in seat.spaces):
-            seat = self._homes.setdefault(name, min(self._seats, key=lambda seat: len(seat.spaces)))
-            seat.spaces.add(name)
-            _log.info("space created", space=name, worker=self._worker(seat).pid)
-        if not seat or name not in seat.spaces:
-            cause = f"there is no space {name!r}: it was dropped, or lost with its daemon or worker, or never made"
-            raise UsageError(cause, "connect again to make a new one")
-        if header.operation == "drop_space":
-            seat.spaces.remove(name)
-            _log.info("space dropped", space=name)
-        seat.in_flight[frames[0], header.id] += 1
-        self._worker(seat).socket.send_multipart(frames)
+    def _admit(self, header: codec.Header, body: bytes, rights: Rights) -> Seat:
+        name, exists = header.space, header.space in self.spaces
+        if name not in self._homes and check_space_name(name) != name:
+            raise ProtocolError("the name of a space is not in NFC", "normalise it")
+        rights.check(name, header.operation, exists)
+        self._suspects.check(header, body)
+        if name not in self._homes:
+            if not (exists or header.operation == "open"):
+                raise no_space(name)
+            self._homes[name] = min(self._seats, key=lambda seat: seat.spaces)
+            self._homes[name].spaces += 1
+        return self._homes[name]
 
-    def _relay(self, seat: _Seat, frames: list[bytes]) -> None:
-        request = frames[0], codec.unpack(frames[1])[1]
-        if (same := seat.in_flight.pop(request, 1)) > 1:
-            seat.in_flight[request] = same - 1
-        self._reply(frames)
+    def _send(
+        self, seat: Seat, header: codec.Header, frame: bytes, body: bytes, answer: Callable[[bytes, bytes], object]
+    ) -> None:
+        worker, serial = self._worker(seat), next(self._serials).to_bytes(8)
+        seat.add(serial, Pending(header, body, answer, time.monotonic()))
+        sockets.send(worker.socket, serial, frame, body)
 
-    def _reply(self, frames: list[bytes]) -> None:
-        try:
-            self._router.send_multipart(frames, zmq.DONTWAIT)
-        except zmq.Again:
-            _log.warning("reply dropped", reason="the client does not read")
-        except zmq.ZMQError as error:
-            if error.errno != zmq.EHOSTUNREACH:
-                raise
+    def _relay(self, seat: Seat, socket: Socket) -> None:
+        for turn in range(_TURN):
+            if turn and not sockets.is_readable(socket):
+                break
+            request, header, body = seat.pop(socket.recv()), socket.recv(), socket.recv()
+            name, operation = request.header.space, request.header.operation
+            succeeded = codec.is_success(header)
+            if succeeded and operation == "open" and name not in self.spaces:
+                self.spaces.add(name)
+                _log.info("space created", space=name, worker=seat.worker and seat.worker.pid)
+            elif succeeded and operation == "drop_space":
+                self.spaces.discard(name)
+                _log.info("space dropped", space=name)
+            self._suspects.acquit(request)
+            self._monitor.count(operation, seat.heard - request.sent, succeeded)
+            request.answer(header, body)
 
-    def _worker(self, seat: _Seat) -> Worker:
+    def _workers(self) -> Iterable[Worker]:
+        return (seat.worker for seat in self._seats if seat.worker)
+
+    def _worker(self, seat: Seat) -> Worker:
         if seat.worker is None:
-            seat.worker = self._spawn()
+            try:
+                seat.worker = self._spawn()
+            except (OSError, zmq.ZMQError) as error:
+                raise UnavailableError(f"cannot start a worker: {error.strerror}", "free some resources") from None
             self._poller.register(seat.worker.socket, zmq.POLLIN)
             self._poller.register(seat.worker.lifeline, zmq.POLLIN)
             _log.info("worker started", worker=seat.worker.pid)
         return seat.worker
 
-    def _bury(self, seat: _Seat, worker: Worker) -> None:
+    def _is_hung(self, seat: Seat) -> bool:
+        """A worker stops any request at the time limit, and answers a poll within its wait."""
+        patience = 2 * self._settings.limits.seconds + messages.MAX_WAIT_SECONDS
+        return bool(seat.pending) and time.monotonic() - seat.heard > patience
+
+    def _bury(self, seat: Seat, worker: Worker) -> None:
         self._poller.unregister(worker.socket)
         self._poller.unregister(worker.lifeline)
-        _log.error("worker died", worker=worker.pid, status=worker.stop(), spaces=sorted(seat.spaces))
-        lost = UnavailableError("the worker that held this space died, and the space with it", "connect again")
-        for route, number in seat.in_flight:
-            self._reply([route, *codec.encode_error(number, lost)])
-        seat.worker = None
-        seat.spaces.clear()
-        seat.in_flight.clear()
+        status, seat.worker = worker.stop(), None
+        serial, upkeep = worker.marker.read()
+        if culprit := seat.pending.get(serial):
+            self._suspects.strike(culprit.header.space, culprit)
+        elif upkeep:
+            self._suspects.strike(upkeep, None)
+        if status or not self._stopping:
+            seat.restarts += 1
+            doing = {"space": culprit.header.space, "operation": culprit.header.operation} if culprit else {}
+            _log.error("worker died", worker=worker.pid, status=status, **doing)
+        if not self._settings.data:
+            self.spaces -= {name for name, home in self._homes.items() if home is seat}
+        lost = UnavailableError("the worker of this space ended", "send the request again")
+        for request in [seat.pop(key) for key in list(seat.pending)]:
+            request.answer(*codec.encode_error(request.header.id, lost))
+
+
+def _reply(router: Socket, route: bytes, header: bytes, body: bytes) -> None:
+    try:
+        sockets.send(router, route, header, body)
+    except zmq.Again:
+        _log.warning("reply dropped", reason="the client does not read")
+    except zmq.ZMQError as error:
+        if error.errno != zmq.EHOSTUNREACH:
+            raise

@@ -2,31 +2,68 @@
 
 import os
 import signal
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 
 import structlog
 import zmq
 
 from lemmalog import logs
-from lemmalog.address import address_of, socket_path
 from lemmalog.daemon.gateway import Gateway
-from lemmalog.daemon.listener import listen
+from lemmalog.daemon.listeners import Listeners
+from lemmalog.daemon.overview import Monitor, Overview
+from lemmalog.daemon.seats import Seat
+from lemmalog.errors import UsageError
 from lemmalog.limits import Limits
-from lemmalog.workers.process import Worker
+from lemmalog.storage import folder
+from lemmalog.workers.process import Settings, Worker
 
 
-def serve(address: str | None, workers: int, limits: Limits, log_level: str) -> None:
-    """Run until SIGINT or SIGTERM."""
+def serve(
+    addresses: Sequence[str],
+    data: Path | None,
+    workers: int,
+    limits: Limits,
+    log_level: str,
+    key: Path | None = None,
+    access: Path | None = None,
+    metrics: Path | None = None,
+) -> None:
+    """Run until SIGINT or SIGTERM. Without `data`, spaces live in memory."""
     logs.configure(log_level)
     log = structlog.get_logger()
-    path = socket_path(address)
-    # An exception from a handler would not do: a signal that lands just before the gateway's poll does not wake it.
-    stop, signalled = os.pipe()
-    os.set_blocking(signalled, False)
-    signal.set_wakeup_fd(signalled)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: None)
-    with zmq.Context() as context, listen(context, path) as router:
-        log.info("listening", address=address_of(path), pid=os.getpid())
-        Gateway(router, workers, partial(Worker, context, limits, log_level)).run(stop)
+    export = _exporter(metrics) if metrics else None
+    with ExitStack() as stack:
+        context = stack.enter_context(zmq.Context())
+        listeners = Listeners(context, stack, key, access)
+        for address in addresses:
+            listeners.listen(address)
+        settings = Settings(limits, log_level, data, folder.lock(data) if data else None)
+        facts = {"addresses": list(listeners.addresses.values()), "data": data and str(data)}
+        seats = [Seat() for _ in range(workers)]
+        gateway = Gateway(listeners, settings, partial(Worker, context, settings), seats, Monitor(seats, facts, export))
+        gateway.spaces.update(folder.space_names(data) if data else ())
+        signals = _pipe_signals()
+        log.info("listening", pid=os.getpid(), **facts)
+        gateway.run(signals)
     log.info("stopped")
+
+
+def _pipe_signals() -> int:
+    """An exception from a handler would not do: a signal that lands just before the gateway's poll does not wake it."""
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    signal.set_wakeup_fd(writing)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)
+    return reading
+
+
+def _exporter(path: Path) -> Callable[[Overview], None]:
+    try:
+        from lemmalog.daemon.metrics import export
+    except ImportError:
+        raise UsageError("--metrics needs prometheus-client", "install Lemmalog with the extra `metrics`") from None
+    return partial(export, path)

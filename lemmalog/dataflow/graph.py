@@ -77,6 +77,10 @@ class Graph(Engine):
         self.loose.clear()
         return bool(unused)
 
+    def running(self) -> str:
+        """The text of the rule to blame for the latest request, if a budget stopped it."""
+        return self.budget.inventor or self.run.rule
+
     def strata(self) -> list[Stratum]:
         return sorted({table.stratum for table in self.tables.values()}, key=lambda stratum: stratum.level)
 

@@ -5,7 +5,7 @@ has a relation to itself. The helper relations have spaces in their names, so us
 out the definition, so rules that need the same helper share it.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -35,9 +35,9 @@ def is_helper(relation: Relation) -> bool:
 def lower(rule: Rule) -> list[Rule]:
     lowered: list[Rule] = []
     for part in _split_aggregates(rule) if rule.aggregates else [rule]:
-        for factor in _project_factors(_name_head(part)):
-            for piece in _arrange_expressions(factor):
-                lowered += _project_negations(piece)
+        lowered.append(_name_head(part))
+    for rewrite in (_project_factors, _project_atoms, _arrange_expressions, _project_negations):
+        lowered = [piece for part in lowered for piece in rewrite(part)]
     return lowered
 
 
@@ -125,6 +125,21 @@ def _project_factors(rule: Rule) -> Iterator[Rule]:
     yield rule
 
 
+def _project_atoms(rule: Rule) -> Iterator[Rule]:
+    """Drop the columns that nothing reads, as in `a(X, _), b(X, Y)`, before their rows multiply another atom's."""
+    uses = Counter(walk(terms_of([rule.head, *rule.atoms, *rule.comparisons])))
+    everything = set(variables(terms_of(rule.positives)))
+    atoms = []
+    for atom in rule.atoms:
+        own = variables(atom.terms)
+        kept = [variable for variable in own if uses[variable] > 1]
+        if len(kept) < len(own) < len(everything) and not (atom.negated or rule.aggregates):
+            helper, atom = _projection(atom, kept)
+            yield helper
+        atoms.append(atom)
+    yield replace(rule, atoms=tuple(atoms))
+
+
 def _arrange_expressions(rule: Rule) -> Iterator[Rule]:
     """Where an equation joins two atoms, as in `a(X), b(Y), Y = X + 1`, store `a` with `X + 1` as a further column.
 
@@ -173,12 +188,17 @@ def _project_negations(rule: Rule) -> Iterator[Rule]:
     for atom in rule.atoms:
         kept = [variable for variable in variables(atom.terms) if variable in bound]
         if atom.negated and len(kept) < len(variables(atom.terms)):
-            free = (variable for variable in variables(atom.terms) if variable not in bound)
-            names: dict[Term, Term] = {variable: Variable(f"X{number}") for number, variable in enumerate(kept)}
-            names |= {variable: Variable.numbered(number) for number, variable in enumerate(free)}
-            source = Atom(atom.name, substitute(atom.terms, names))
-            name = f"some {source}"
-            yield Rule(Atom(name, substitute(kept, names)), (source,), (), name)
-            atom = Atom(name, tuple(kept), negated=True)
+            helper, atom = _projection(atom, kept)
+            yield helper
         atoms.append(atom)
     yield replace(rule, atoms=tuple(atoms))
+
+
+def _projection(atom: Atom, kept: Sequence[Variable]) -> tuple[Rule, Atom]:
+    """A rule that keeps some of an atom's variables, the others standing once each, and the atom that reads it."""
+    free = (variable for variable in variables(atom.terms) if variable not in kept)
+    names: dict[Term, Term] = {variable: Variable(f"X{number}") for number, variable in enumerate(kept)}
+    names |= {variable: Variable.numbered(number) for number, variable in enumerate(free)}
+    source = Atom(atom.name, substitute(atom.terms, names))
+    name = f"some {source}"
+    return Rule(Atom(name, substitute(kept, names)), (source,), (), name), Atom(name, tuple(kept), atom.negated)

@@ -3,24 +3,22 @@
 The kernels take a short cut where every operand is an integer, and come here for everything else.
 """
 
-import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from fractions import Fraction
-from typing import Any
 
-from lemmalog.language.syntax import Operation, Term
 from lemmalog.values import INTEGERS, Value, canonical, exact
 
-Number = int | Fraction
+Ratio = tuple[int, int]
 TEXT_OPERAND = "arithmetic on text that is not a number"
 
-_OPERATORS: dict[str, Callable[[Any, Any], Number]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": Fraction,
-    "//": operator.floordiv,
-    "mod": operator.mod,
+# On fractions a/b and c/d, which are never reduced: that is most of what `Fraction` spends its time on.
+_OPERATORS: dict[str, Callable[[int, int, int, int], Ratio]] = {
+    "+": lambda a, b, c, d: (a * d + c * b, b * d),
+    "-": lambda a, b, c, d: (a * d - c * b, b * d),
+    "*": lambda a, b, c, d: (a * c, b * d),
+    "/": lambda a, b, c, d: (a * d, b * c),
+    "//": lambda a, b, c, d: (a * d // (b * c), 1),
+    "mod": lambda a, b, c, d: (a * d % (b * c), b * d),
 }
 
 
@@ -28,36 +26,41 @@ class NoResultError(Exception):
     """An expression or a comparison has no result. The message is the cause of the fault."""
 
 
-def evaluate(expression: Term, operands: Mapping[Term, Value]) -> Value:
-    """The value of an expression, given the value of each variable and constant in it."""
-    numbers = {}
-    for term, value in operands.items():
-        if (number := exact(value)) is None:
-            raise NoResultError(TEXT_OPERAND)
-        numbers[term] = number
+def evaluate(postfix: Sequence[str | Ratio | None]) -> Value:
+    """The value of an expression, given as operators after their operands. An operand is the `ratio` of a value."""
+    stack: list[Ratio] = []
+    from_integers = True
+    if None in postfix:
+        raise NoResultError(TEXT_OPERAND)
+    for item in postfix:
+        if isinstance(item, str):
+            right = stack.pop()
+            if not right[0] and item in ("/", "//", "mod"):
+                raise NoResultError("division by zero")
+            stack[-1] = _OPERATORS[item](*stack[-1], *right)
+        elif item:
+            stack.append(item)
+            from_integers = from_integers and is_integer(item)
+    return rounded(*stack[0], from_integers)
 
-    def visit(term: Term) -> Number:
-        if isinstance(term, Operation):
-            return _OPERATORS[term.operator](visit(term.left), visit(term.right))
-        return numbers[term]
 
-    try:
-        return rounded(visit(expression), all(isinstance(number, int) for number in numbers.values()))
-    except ZeroDivisionError:
-        raise NoResultError("division by zero") from None
+def is_integer(number: Ratio) -> bool:
+    """Of a value's ratio, which is in lowest terms."""
+    return number[1] == 1 and number[0] in INTEGERS
 
 
-def rounded(number: Number, from_integers: bool) -> Value:
+def rounded(numerator: int, denominator: int, from_integers: bool) -> Value:
     """The value nearest to an exact result. Arithmetic on integers alone must stay within 64 bits."""
-    whole = int(number)
-    if whole in INTEGERS and whole == number:
+    whole, rest = divmod(numerator, denominator)
+    if whole in INTEGERS and not rest:
         return whole
     if from_integers and whole not in INTEGERS:
         raise NoResultError("overflow")
     try:
-        return canonical(float(number))
+        real = numerator / denominator
     except OverflowError:
         raise NoResultError("overflow") from None
+    return canonical(real) if real.is_integer() else real
 
 
 def compare(left: Value, right: Value) -> int:
@@ -70,7 +73,7 @@ def compare(left: Value, right: Value) -> int:
     return (str(left) > str(right)) - (str(left) < str(right))
 
 
-def rank(value: Value) -> tuple[bool, Number, str]:
+def rank(value: Value) -> tuple[bool, int | Fraction, str]:
     """A key for the total order of `min` and `max`."""
     number = exact(value)
     return number is None, number or 0, value if isinstance(value, str) else ""

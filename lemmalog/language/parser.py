@@ -21,12 +21,13 @@ from lemmalog.values import Value, canonical
 AGGREGATES = ("count", "sum", "avg", "min", "max")
 _SPELLINGS = {"<=": "=<", "==": "=", "!=": "\\="}
 _VARIABLE = re.compile(r"_?[A-Z]")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _ESCAPES = re.compile(r'(?:\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})+')
 
 
 def parse_program(text: str) -> list[Rule]:
     """The clauses of a program, facts included."""
-    return [_Reader(text).clause(*clause.children) for clause in _parse(text, "program").children]
+    return [getattr(_Reader(text), clause.data)(*clause.children) for clause in _parse(text, "program").children]
 
 
 def parse_goal(text: str) -> Rule:
@@ -39,6 +40,10 @@ def _parse(text: str, start: str) -> Tree[Any]:
         raise UsageError(f"a {start} is text, not {type(text).__name__}", "pass a string")
     if len(text) > MAX_PROGRAM:
         raise LimitError(f"a {start} has more than {MAX_PROGRAM:,} characters", "write facts with `load`")
+    if surrogate := _SURROGATE.search(text):
+        line = text.count("\n", 0, surrogate.start()) + 1
+        column = surrogate.start() - text.rfind("\n", 0, surrogate.start())
+        raise RuleError("this is half of a surrogate pair", "pass whole characters", line, column)
     try:
         return _lark().parse(text, start)
     except UnexpectedInput as error:
@@ -106,14 +111,16 @@ class _Reader:
         self._source = source
         self._wildcards = count()
 
-    def clause(self, label: Token | None, head: _Node, body: Tree[Any] | None, stop: Token) -> Rule:
+    def clause(self, label: Token | None, head: _Node, _: Token | None, body: Tree[Any] | None, stop: Token) -> Rule:
         text = self._source[(label or head.token).start_pos : stop.end_pos]
         return _rule(self._atom(head, in_head=True), self._body(body, head.token) if body else [], text)
 
+    def integrity(self, label: Token | None, start: Token, body: Tree[Any], stop: Token) -> Rule:
+        text = self._source[(label or start).start_pos : stop.end_pos]
+        return _answers(syntax.VIOLATIONS + text, self._body(body, start), text)
+
     def goal(self, body: Tree[Any]) -> Rule:
-        literals = self._body(body, None)
-        columns = [variable for variable in syntax.variables(syntax.terms_of(literals)) if not variable.anonymous]
-        return _rule(Atom("?goal", tuple(columns)), literals, self._source.strip())
+        return _answers("?goal", self._body(body, None), self._source.strip())
 
     def _body(self, body: Tree[Any], head: Token | None) -> list[Atom | Comparison]:
         if len(body.children) > MAX_LITERALS:
@@ -173,6 +180,11 @@ class _Reader:
 def _rule(head: Atom, literals: list[Atom | Comparison], text: str) -> Rule:
     atoms = tuple(literal for literal in literals if isinstance(literal, Atom))
     return Rule(head, atoms, tuple(literal for literal in literals if isinstance(literal, Comparison)), text)
+
+
+def _answers(name: str, literals: list[Atom | Comparison], text: str) -> Rule:
+    columns = [variable for variable in syntax.variables(syntax.terms_of(literals)) if not variable.anonymous]
+    return _rule(Atom(name, tuple(columns)), literals, text)
 
 
 def _instant(terms: tuple[Term, ...], at: Place) -> Constant:

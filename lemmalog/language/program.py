@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from lemmalog.errors import RuleError
 from lemmalog.language.components import components
-from lemmalog.language.syntax import NOW, Atom, Rule
+from lemmalog.language.syntax import NOW, VIOLATIONS, Atom, Rule
 
 Item = TypeVar("Item")
 
@@ -32,7 +32,18 @@ class Program:
 
     def defined(self) -> Iterable[str]:
         """The names of the relations that have rules."""
-        return self._rules.keys()
+        return (name for name in self._rules if not name.startswith(VIOLATIONS))
+
+    def rule_for(self, name: str) -> Rule:
+        return next(iter(self._rules[name]))
+
+    def dependents(self, names: Iterable[str]) -> set[str]:
+        """These relations, and all that are derived from them."""
+        heads = defaultdict(list)
+        for rule in (rule for rules in self._rules.values() for rule in rules):
+            for atom in rule.atoms:
+                heads[atom.name].append(rule.head.name)
+        return {name for component in components(names, heads.__getitem__) for name in component}
 
     def defines(self, name: str) -> bool:
         return name in self._rules
@@ -62,7 +73,9 @@ class Program:
         def edges(name: str) -> Iterator[tuple[Rule, Atom]]:
             return ((rule, atom) for rule in (*new.get(name, ()), *self._rules.get(name, ())) for atom in rule.atoms)
 
-        for component in components(list(new), lambda name: (atom.name for _, atom in edges(name))):
+        read = {atom.name for rule in rules for atom in rule.atoms}
+        roots = [name for name in new if name in read or name in self._uses]  # no cycle goes through the others
+        for component in components(roots, lambda name: (atom.name for _, atom in edges(name))):
             members = set(component)
             for rule, atom in (edge for name in component for edge in edges(name)):
                 if atom.name in members and (atom.negated or rule.aggregates):

@@ -23,6 +23,8 @@ class Relation(NamedTuple):
 
 
 NOW = Relation("now", 1)
+VIOLATIONS = "violations of "
+"""How the name starts of the relation that an integrity rule derives."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,6 +122,10 @@ class Rule:
     @property
     def aggregates(self) -> list[Aggregate]:
         return list(dict.fromkeys(term for term in walk(self.head.terms) if isinstance(term, Aggregate)))
+
+    @property
+    def is_integrity(self) -> bool:
+        return self.head.name.startswith(VIOLATIONS)
 
     @property
     def is_fact(self) -> bool:

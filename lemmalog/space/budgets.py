@@ -11,13 +11,13 @@ def refusal(error: Exception, graph: Graph) -> LimitError:
     """The error for a request that the graph has just stopped. It names the rule that was running."""
     limits = graph.budget.limits
     budget = error.args[0] if isinstance(error, ExhaustedError) else None
-    rule = graph.budget.inventor or graph.run.rule
+    rule = graph.running()
     culprit = f"`{brief(rule)}`" if rule else "the request"
     if budget == "recursion_steps":
         cause = f"{culprit} still computed new values after {limits.recursion_steps:,} steps"
         return LimitError(cause, f"bound it with a comparison, or raise {_option(budget)}")
-    if budget == "steps":
-        cause = f"{culprit} took more than {limits.steps:,} steps"
+    if budget in ("steps", "query_steps", "seconds"):
+        cause = f"{culprit} took more than {getattr(limits, budget):,} {budget.removeprefix('query_')}"
         return LimitError(cause, f"check that its atoms share variables, or raise {_option(budget)}")
     if budget == "derivations":
         return LimitError(f"{culprit} derives one fact in 2**32 ways", "check that its atoms share variables")

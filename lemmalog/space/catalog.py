@@ -2,7 +2,7 @@
 
 import re
 import reprlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from functools import partial
 
@@ -28,6 +28,7 @@ class Catalog:
         self.program = Program()
         self.written: dict[str, Arrangement] = {}
         """The relations that facts were written to, even if none is left."""
+        self.integrity_rules = 0
         self.version = 0
         """Goes up whenever a name may have come to mean something else."""
 
@@ -46,6 +47,8 @@ class Catalog:
 
     def resolve(self, name: object, arity: int, asserting: bool) -> Arrangement | None:
         """The arrangement for a change of facts. A retraction from a relation without facts has none."""
+        if asserting:
+            self._graph.budget.grow()
         table = self.written.get(name) if type(name) is str else None
         if table is not None and table.arity == arity:
             return table
@@ -56,6 +59,12 @@ class Catalog:
         if asserting:
             self._set_written(name, self._graph.table(Relation(name, arity)))
         return self._graph.tables.get(Relation(name, arity))
+
+    def adopt(self, tables: Iterable[Arrangement]) -> None:
+        """Note the arrangements that a recovery has put facts in."""
+        for table in tables:
+            if table.relation != NOW:
+                self._put(table.relation.name, table)
 
     def add(self, rules: Sequence[Rule]) -> None:
         self._replace(rules, ())
@@ -88,6 +97,7 @@ class Catalog:
 
     def _replace(self, added: Sequence[Rule], removed: Sequence[Rule]) -> None:
         self.version += 1
+        self.integrity_rules += sum(rule.is_integrity for rule in added) - sum(rule.is_integrity for rule in removed)
         self.program.add(added)
         self.program.remove(removed)
 

@@ -1,60 +1,61 @@
 """Keeps the one row of `now` up to date, for as long as anything reads it."""
 
 from collections.abc import Callable
+from functools import partial
 
 from lemmalog.dataflow.graph import Graph
 from lemmalog.dataflow.kernels.arrangement import Arrangement
 from lemmalog.dataflow.lowering import is_helper
-from lemmalog.errors import LimitError
+from lemmalog.errors import LimitError, StorageError
 from lemmalog.language.syntax import NOW
 from lemmalog.space.transactions import Transactions
 
 
 class Clock:
-    """Whole seconds that never go back. A tick is an epoch only if it changes rows."""
+    """A tick is an epoch only if it changes rows. `tame` removes a rule that ran away in one, if it can."""
 
-    def __init__(self, graph: Graph, transactions: Transactions, time: Callable[[], float]) -> None:
+    def __init__(self, graph: Graph, transactions: Transactions, tame: Callable[[LimitError], bool]) -> None:
         self._graph = graph
         self._transactions = transactions
-        self._time = time
+        self._tame = tame
         self._now = graph.table(NOW)
         self._second: int | None = None
-        self._stall: tuple[int, str] | None = None
-        """The epoch at which a tick ran away, and why. It is tried again once something else has changed."""
 
-    def is_read(self) -> bool:
-        """Whether a rule or a subscription reads `now`, so that the space's owner should tick every second."""
-        return bool(self._now.readers or self._now.watcher)
+    def recover(self) -> None:
+        for (second,) in self._now.contents(self._graph.symbols).rows(0, 1):
+            self._second = int(second)
 
     def tick(self, needed: bool = False) -> None:
-        if not (needed or self._now.readers or self._now.watcher) or self._transactions.prepared or self._is_stalled():
+        """Prepare a tick if one is due, and commit it unless others' transactions are prepared beneath it."""
+        if not (needed or self._now.readers or self._now.watcher):
             return
-        second = int(self._time())
-        if self._second is not None and second <= self._second:
+        transactions = self._transactions
+        if (second := transactions.now()) == self._second:
             return
+        while True:
+            alone = not transactions.prepared
+            try:
+                transactions.prepare(partial(self._write, second), is_epoch=self._is_epoch)
+                break
+            except LimitError as error:
+                if not self._tame(error):
+                    raise
+        if alone:
+            try:
+                transactions.commit()
+            except StorageError:  # on a full disk, time stands still and reads go on
+                if self._second is None:
+                    raise
 
-        def write() -> list[Arrangement]:
-            if self._second is not None:
-                self._graph.set_claim(self._now, (self._second,), "", -1)
-            self._graph.set_claim(self._now, (second,), "", 0)
-            return self._graph.propagate()
+    def close(self) -> None:
+        del self._tame  # which refers back to the space
 
-        try:
-            self._transactions.prepare(write, is_epoch=self._is_epoch)
-        except LimitError as error:
-            self._stall = self._transactions.epoch, error.cause
-        else:
-            self._second = second
-            self._transactions.commit()
-
-    def catch_up(self, needed: bool) -> None:
-        """Tick before a read, which is refused rather than answered as of a clock that has stopped."""
-        self.tick(needed)
-        if self._stall and self._is_stalled():
-            raise LimitError(f"the clock cannot advance: {self._stall[1]}", "uninstall the batch of that rule")
-
-    def _is_stalled(self) -> bool:
-        return self._stall is not None and self._stall[0] == self._transactions.epoch
+    def _write(self, second: int) -> list[Arrangement]:
+        changes = [(NOW.name, (at,), weight) for at, weight in ((self._second, -1), (second, +1)) if at is not None]
+        self._graph.apply(changes, "", None, lambda *_: self._now)
+        self._graph.run.undos.append(partial(setattr, self, "_second", self._second))
+        self._second = second
+        return self._graph.propagate()
 
     def _is_epoch(self, changed: list[Arrangement]) -> bool:
         return any(table.watcher or not (table is self._now or is_helper(table.relation)) for table in changed)

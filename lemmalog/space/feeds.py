@@ -7,7 +7,7 @@ Subscribers pull. Nothing here waits for one, and one that falls too far behind 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence, Set
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from lemmalog.dataflow.kernels.arrangement import Arrangement
 from lemmalog.dataflow.kernels.symbols import Symbols
 from lemmalog.dataflow.kernels.zset import ZSet
 from lemmalog.dataflow.lowering import lower
+from lemmalog.errors import LimitError
 from lemmalog.language.normal import normalize
 from lemmalog.language.syntax import NOW, Relation, Rule
 from lemmalog.results import ADDED, CLEARED, RETRACTED
@@ -30,18 +31,22 @@ class View:
     rules: Sequence[Rule]
     name: str | None
     """The relation, if the goal is a single atom."""
-    timed: bool
+    reads: Sequence[str]
+
+    @property
+    def timed(self) -> bool:
+        return NOW.name in self.reads
 
     @classmethod
     def of(cls, goal: Rule) -> View:
-        timed = any(atom.relation == NOW for atom in goal.atoms)
+        reads = [atom.name for atom in goal.atoms]
         single = goal.positives[0] if len(goal.positives) == len(goal.atoms) == 1 and not goal.comparisons else None
         if single and single.terms == goal.head.terms:
-            return cls(single.relation, (), single.name, timed)
+            return cls(single.relation, (), single.name, reads)
         body = ", ".join(map(str, (*goal.atoms, *goal.comparisons)))
         head = replace(goal.head, name=f"answers to {goal.head} :- {body}")
         rules = lower(normalize(replace(goal, head=head, text=f"the subscription to {goal.text}")))
-        return cls(head.relation, rules, single.name if single else None, timed)
+        return cls(head.relation, rules, single.name if single else None, reads)
 
 
 class Part(NamedTuple):
@@ -59,7 +64,7 @@ class Entry(NamedTuple):
     parts: list[Part]
 
     def size(self) -> int:
-        return sum(_PART_BYTES + (rows.count * (4 * rows.arity + 8) if rows else 0) for _, _, rows in self.parts)
+        return sum(_PART_BYTES + (rows.footprint if rows else 0) for _, _, rows in self.parts)
 
 
 @dataclass(eq=False)
@@ -71,9 +76,24 @@ class Feed:
     capacity: int
     wake: Callable[[], object]
     stale: bool = False
+    error: LimitError | None = None
+    """Why the space has ended it."""
+    _stale_from: int = 0
     entries: deque[Entry] = field(default_factory=deque)
     _waiting: int = 0
     _largest: int = 0
+
+    def names(self) -> list[str]:
+        return [name for view in self.views for name in view.reads]
+
+    def rules(self) -> list[Rule]:
+        return [rule for view in self.views for rule in view.rules]
+
+    def lag(self, epoch: int) -> int:
+        """The number of epochs since the oldest that the subscriber has yet to take."""
+        if not (self.entries or self.stale):
+            return 0
+        return epoch + 1 - (self.entries[0].epoch if self.entries else self._stale_from or epoch + 1)
 
     def put(self, entry: Entry) -> None:
         if self.stale:
@@ -86,6 +106,7 @@ class Feed:
         self.wake()
 
     def fall_behind(self) -> None:
+        self._stale_from = self.entries[0].epoch if self.entries else 0
         self.entries.clear()
         self.stale, self._waiting, self._largest = True, 0, 0
 
@@ -111,7 +132,7 @@ def unwatch(feed: Feed, tables: Iterable[Arrangement]) -> None:
 
 
 def changes(
-    changed: Iterable[Arrangement], symbols: Symbols, dropped: Set[str], only: Feed | None = None
+    changed: Iterable[Arrangement], symbols: Symbols, dropped: Sequence[str], only: Feed | None = None
 ) -> dict[Feed, list[Part]]:
     """What a propagated transaction means to each feed. A goal over a `dropped` relation is cleared."""
     parts: dict[Feed, list[Part]] = {}

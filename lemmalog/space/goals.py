@@ -1,7 +1,7 @@
 """Goals: checking them against a space, and keeping their plans."""
 
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
 
@@ -28,11 +28,12 @@ class Goal:
 
     def __init__(self, text: str, names: tuple[str, ...]) -> None:
         parsed = parse_goal(text)
-        _check_names(names, [parsed])
+        _check_names(names, _columns(parsed))
         self._given = [Variable(name) for name in names]
         self._parsed = _without(parsed, self._given)
         self._normal = normalize(self._parsed, self._given)
-        self.columns = tuple(map(str, self._parsed.head.terms))
+        self.columns = _columns(self._parsed)
+        self.names = [atom.name for atom in parsed.atoms]
         self.timed = any(atom.relation == NOW for atom in parsed.atoms)
         self.version = -1
 
@@ -52,6 +53,7 @@ class Goals:
         self._graph = graph
         self._catalog = catalog
         self._parse = lru_cache(_PLANS_KEPT)(Goal)
+        self._variables = lru_cache(_PLANS_KEPT)(lambda text: _columns(parse_goal(text)))
 
     def compile(self, text: str, bind: Bind | None) -> Goal:
         """The goal, which takes the values of `bind` as parameters, in their order."""
@@ -62,13 +64,22 @@ class Goals:
             goal.compile(self._graph, self._catalog)
         return goal
 
+    def compile_all(self, texts: list[str], bind: Bind | None) -> list[tuple[Goal, Bind]]:
+        """Goals that share `bind`, each with the part of it that it takes."""
+        for text in texts:
+            _check_types(text, bind)
+        variables = [self._variables(text) for text in texts]
+        _check_names(tuple(bind or ()), [name for own in variables for name in own])
+        binds = [{name: value for name, value in (bind or {}).items() if name in own} for own in variables]
+        return [(self.compile(text, own), own) for text, own in zip(texts, binds, strict=True)]
+
 
 def bound_goals(texts: list[str], bind: Bind | None, catalog: Catalog) -> list[Rule]:
     """The goals of a subscription, with the values of `bind` put in as constants."""
     for text in texts:
         _check_types(text, bind)
     goals = [parse_goal(text) for text in texts]
-    _check_names(tuple(bind or ()), goals)
+    _check_names(tuple(bind or ()), [name for goal in goals for name in _columns(goal)])
     constants = {Variable(name): Constant(canonical(value)) for name, value in (bind or {}).items()}
     for goal in goals:
         _check_arities(goal, catalog)
@@ -86,8 +97,12 @@ def _check_types(text: object, bind: object) -> None:
         raise UsageError(f"`bind` is a mapping, not {type(bind).__name__}", 'pass a dict such as {"X": 1}')
 
 
-def _check_names(names: tuple[str, ...], goals: list[Rule]) -> None:
-    known = list(dict.fromkeys(str(term) for goal in goals for term in goal.head.terms))
+def _columns(goal: Rule) -> tuple[str, ...]:
+    return tuple(map(str, goal.head.terms))
+
+
+def _check_names(names: tuple[str, ...], variables: Iterable[str]) -> None:
+    known = dict.fromkeys(variables)
     for name in names:
         if name not in known:
             fix = f"bind one of {', '.join(known)}" if known else "leave `bind` out"

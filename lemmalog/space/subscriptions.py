@@ -1,4 +1,4 @@
-"""Opens, serves and closes the feeds of a space. No transaction may be prepared meanwhile."""
+"""Opens, serves and closes the feeds of a space."""
 
 import reprlib
 from collections.abc import Callable
@@ -9,58 +9,98 @@ from lemmalog.dataflow.kernels.arrangement import Arrangement
 from lemmalog.errors import LimitError, UsageError
 from lemmalog.limits import MAX_GOALS
 from lemmalog.space import feeds
+from lemmalog.space.batches import Batches
 from lemmalog.space.budgets import EXHAUSTION
 from lemmalog.space.catalog import Catalog
-from lemmalog.space.clock import Clock
 from lemmalog.space.feeds import Entry, Feed, View
 from lemmalog.space.goals import Bind, bound_goals
+from lemmalog.space.replay import replay
 from lemmalog.space.transactions import Transactions
 
 
 class Subscriptions:
-    def __init__(self, graph: Graph, catalog: Catalog, transactions: Transactions, clock: Clock) -> None:
+    def __init__(
+        self, graph: Graph, catalog: Catalog, transactions: Transactions, batches: Batches, tick: Callable[[bool], None]
+    ) -> None:
         self._graph = graph
         self._catalog = catalog
         self._transactions = transactions
-        self._clock = clock
+        self._batches = batches
+        self._tick = tick
+        self.feeds: dict[Feed, None] = {}
 
     def open(self, goals: list[str], bind: Bind | None, since: int | None, wake: Callable[[], object]) -> Feed:
         """A feed, which calls `wake` whenever it gets something to `take`."""
+        limits = self._graph.budget.limits
         if not goals:
             raise UsageError("a subscription has no goal", "pass at least one")
         if len(goals) > MAX_GOALS:
             raise LimitError(f"a subscription has more than {MAX_GOALS:,} goals", "use variables to cover several")
+        if len(self.feeds) >= limits.subscriptions:
+            raise LimitError(f"the space has {len(self.feeds):,} subscriptions", "close some, or raise `subscriptions`")
         if since is not None and (type(since) is not int or since < 0):
             raise UsageError(f"`since` is {reprlib.repr(since)}", "pass an epoch, or None for a snapshot")
         parsed = bound_goals(goals, bind, self._catalog)
-        views = [View.of(goal) for goal in parsed]
-        feed = Feed(views, list(self._catalog.warnings(parsed)), self._graph.budget.limits.feed_buffer, wake)
-        timed = any(view.timed for view in views)
-        self._clock.catch_up(timed)
-        self._transactions.change_views([rule for view in views for rule in view.rules], ())
+        feed = Feed([View.of(goal) for goal in parsed], list(self._catalog.warnings(parsed)), limits.feed_buffer, wake)
+        timed = any(view.timed for view in feed.views)
+        self._transactions.commit()
+        self._tick(timed)
+        self._batches.check_readable(feed.names())
+        self._transactions.change_rules(feed.rules(), ())
+        self.feeds[feed] = None
         feeds.watch(feed, self._tables(feed))
-        epoch = self._transactions.epoch
-        # The history lacks the ticks of the times when nothing read the clock.
-        if since is None or timed or not self._transactions.history.earliest <= since <= epoch:
-            feed.put(self._snapshot(feed))
-        else:
-            self._resume(feed, since)
+        try:
+            # The log lacks the ticks of the times when nothing read the clock.
+            if since is None or timed or not self._resume(feed, since):
+                feed.fall_behind()
+                feed.stale = False
+                feed.put(self._snapshot(feed))
+        except BaseException:
+            self.close(feed)
+            raise
         self._transactions.tidy()
         return feed
 
     def take(self, feed: Feed) -> Entry | None:
         """The feed's next update, if it has one."""
+        if feed.error:
+            raise LimitError(feed.error.cause, feed.error.fix)
+        if self._batches.suspended:
+            self._batches.check_readable(feed.names())
         if feed.stale:
+            self._transactions.commit()
             feed.stale = False
             return self._snapshot(feed)
         return feed.take()
 
     def close(self, feed: Feed) -> None:
-        tables = self._tables(feed)
-        feeds.unwatch(feed, tables)
-        self._graph.loose.update(tables)
-        self._transactions.change_views((), [rule for view in feed.views for rule in view.rules])
-        self._transactions.tidy()
+        if feed in self.feeds:
+            self._transactions.commit()
+            del self.feeds[feed]
+            tables = self._tables(feed)
+            feeds.unwatch(feed, tables)
+            self._graph.loose.update(tables)
+            self._transactions.change_rules((), feed.rules())
+            self._transactions.tidy()
+
+    def end_running(self, error: LimitError) -> bool:
+        """End the feeds whose goal the graph has just stopped. Returns whether there are any."""
+        running = self._graph.running()
+        blamed = [feed for feed in self.feeds if any(rule.text == running for rule in feed.rules())]
+        for feed in blamed:
+            self.close(feed)
+            feed.error = error
+            feed.wake()
+        return bool(blamed)
+
+    def restart_unreadable(self) -> None:
+        """After a suspension: the feeds that it affects raise, and get a snapshot once it is lifted."""
+        for feed in self.feeds:
+            try:
+                self._batches.check_readable(feed.names())
+            except LimitError:
+                feed.fall_behind()
+                feed.wake()
 
     def _tables(self, feed: Feed) -> list[Arrangement]:
         return [self._graph.table(view.relation) for view in feed.views]
@@ -68,11 +108,16 @@ class Subscriptions:
     def _snapshot(self, feed: Feed) -> Entry:
         return feeds.snapshot(self._transactions.epoch, self._tables(feed), self._graph.symbols)
 
-    def _resume(self, feed: Feed, since: int) -> None:
+    def _resume(self, feed: Feed, since: int) -> bool:
+        """Fill the feed with the epochs after `since`. Returns whether they could be had."""
+        records = self._transactions.log.since(since) if since <= self._transactions.epoch else None
+        if records is None or any(epoch in self._batches.suspended for each in records for epoch, _ in each.installed):
+            return False
         try:
-            with closing(self._transactions.history.replay(since, self._graph)) as epochs:
-                for past, changed in epochs:
-                    for own in feeds.changes(changed, self._graph.symbols, past.dropped, only=feed).values():
-                        feed.put(Entry(past.epoch, own))
+            with closing(replay(records, self._graph)) as epochs:
+                for record, changed in epochs:
+                    for own in feeds.changes(changed, self._graph.symbols, record.dropped, only=feed).values():
+                        feed.put(Entry(record.epoch, own))
         except EXHAUSTION:
-            feed.fall_behind()
+            return False
+        return True

@@ -1,87 +1,148 @@
-"""Gives a space's transactions their epochs, and publishes them.
+"""Gives a space's transactions their epochs, logs them, and publishes them.
 
-A transaction is first *prepared*: reads see it, but subscribers do not until `commit`, and `abort` can still take it
-back. Prepared transactions stack up, so that their owner can make several durable at once.
+A transaction is first *prepared*: the space shows it, but `abort` can still take it back. Prepared transactions stack
+up, and `commit` makes them all durable at once. Until then, their owner must tell nobody what the space shows.
 """
 
-from collections import deque
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Sequence
 
 from lemmalog.dataflow.graph import Graph
 from lemmalog.dataflow.kernels.arrangement import Arrangement
 from lemmalog.language.syntax import NOW, Rule
-from lemmalog.results import Commit
+from lemmalog.results import Commit, Fault
 from lemmalog.space import feeds
 from lemmalog.space.budgets import EXHAUSTION, refusal
 from lemmalog.space.catalog import Catalog
+from lemmalog.space.conflicts import check_integrity
 from lemmalog.space.feeds import Entry, Feed, Part
-from lemmalog.space.history import History, Record
+from lemmalog.space.log import Log, Record
+from lemmalog.space.receipts import Receipts, Ticket
+
+Write = Callable[[], list[Arrangement]]
+"""Makes and propagates the changes of a transaction, and returns the arrangements that changed."""
+
+_FAULTY_RULES_KEPT = 1000
+_CHARACTERS_PER_CHANGE = 32
 
 
 class Transactions:
-    def __init__(self, graph: Graph, catalog: Catalog, epoch: int) -> None:
+    def __init__(self, graph: Graph, catalog: Catalog, log: Log, epoch: int, time: Callable[[], float]) -> None:
         self._graph = graph
         self._catalog = catalog
-        self.history = History(graph.budget.limits.history, epoch)
-        self.epoch = self._committed = epoch
-        """That of the newest transaction, prepared or committed."""
-        self.prepared: deque[tuple[Record, dict[Feed, list[Part]]]] = deque()
+        self._time = time
+        self.log = log
+        self.epoch = self.committed = epoch
+        """That of the newest transaction, prepared or committed, and of the newest committed one."""
+        self.clock = 0
+        """The latest time of a transaction."""
+        self.prepared: list[Record] = []
+        self._parts: list[dict[Feed, list[Part]]] = []
+        self.waiters: list[Callable[[BaseException | None], object]] = []
+        """Told once of the next commit, or of why it failed."""
+        self.receipts = Receipts()
+        self._signed: dict[tuple[bytes, int], int] = {}
+        self.faults: dict[str, tuple[int, Fault]] = {}
+        """For each rule, how many transactions it had a fault in, and the latest."""
         self.loads = 0
         """How many loads hold encoded rows, whose values must not be swept."""
 
     def prepare(
         self,
-        write: Callable[[], list[Arrangement]],
-        added: Sequence[Rule] = (),
-        removed: Sequence[Rule] = (),
-        dropped: Set[str] = frozenset(),
+        write: Write,
+        installed: Sequence[tuple[int, str]] = (),
+        uninstalled: Sequence[tuple[int, str]] = (),
+        dropped: Sequence[str] = (),
         is_epoch: Callable[[list[Arrangement]], bool] | None = None,
     ) -> Commit:
-        """`write` makes and propagates the changes, and returns the arrangements that changed."""
+        """Only a tick has `is_epoch`, and no integrity rule can refuse it. `write` may add to `dropped`."""
         graph = self._graph
         graph.begin()
         try:
             changed = write()
+            if is_epoch is None and self._catalog.integrity_rules:
+                check_integrity(changed, graph, self._catalog.program)
             epoch = self.epoch + (is_epoch is None or is_epoch(changed))
-            record = self.history.record(epoch, graph, added, removed, dropped)
+            values, blocks, size = graph.export_changes(self.log.largest)
+            for _, text in installed or uninstalled:
+                size += len(text) // _CHARACTERS_PER_CHANGE
             parts = feeds.changes(changed, graph.symbols, dropped)
         except BaseException as error:
             self._roll_back(error)
             raise
         graph.prepare()
-        self.prepared.append((record, parts))
+        self.prepared.append(Record(epoch, self.now(), size or 1, values, blocks, installed, uninstalled, dropped))
+        self._parts.append(parts)
         self.epoch = epoch
-        return Commit(epoch, graph.faults())
+        faults = graph.faults()
+        for fault in faults:
+            self._note(fault)
+        return Commit(epoch, faults)
 
-    def commit(self, through: int | None = None) -> None:
-        """Make the prepared transactions final, or those up to an epoch."""
-        prepared = self.prepared
-        while prepared and (through is None or prepared[0][0].epoch <= through):
-            record, parts = prepared.popleft()
-            self._committed = record.epoch
+    def now(self) -> int:
+        """The time in whole seconds, which never goes back."""
+        if (second := int(self._time())) > self.clock:
+            self.clock = second
+        return self.clock
+
+    def sign(self, ticket: Ticket) -> None:
+        """Log the newest prepared transaction as the write that this ticket names."""
+        self.prepared[-1] = self.prepared[-1]._replace(receipts=[(*ticket, self.epoch)])
+        self._signed[ticket.client, ticket.number] = self.epoch
+
+    def find(self, ticket: Ticket) -> int | None:
+        """The epoch of the write that this ticket names, if it is prepared or committed."""
+        return self._signed.get((ticket.client, ticket.number)) or self.receipts.find(ticket)
+
+    def commit(self) -> None:
+        """Log and publish the prepared transactions. If the log fails, they are all aborted."""
+        records, parts = self.prepared, self._parts
+        if not records:
+            return
+        try:
+            self.log.append(records, self.epoch != self.committed)
+        except BaseException as error:
+            while self.prepared:
+                self.abort()
+            self._tell(error)
+            raise
+        self.prepared, self._parts, self.committed = [], [], self.epoch
+        for record, own in zip(records, parts, strict=True):
             self._graph.commit()
-            self.history.append(record)
-            for feed, own in parts.items():
-                feed.put(Entry(record.epoch, own))
+            if record.receipts:
+                self.receipts.add(record.receipts)
+                self._signed.clear()
+            for feed, events in own.items():
+                feed.put(Entry(record.epoch, events))
+        if self.waiters:
+            self._tell(None)
         self.tidy()
 
     def abort(self) -> None:
         """Take back the newest prepared transaction."""
-        self.prepared.pop()
+        for client, number, _, _ in self.prepared.pop().receipts:
+            del self._signed[client, number]
+        self._parts.pop()
         self._graph.abort()
-        self.epoch = self.prepared[-1][0].epoch if self.prepared else self._committed
+        self.epoch = self.prepared[-1].epoch if self.prepared else self.committed
         self.tidy()
 
-    def change_views(self, added: Sequence[Rule], removed: Sequence[Rule]) -> None:
-        """Add or remove rules that only subscribers see, which is no epoch. Nothing may be prepared."""
+    def rebuild(self, write: Callable[[], object]) -> None:
+        """Make a change that is no epoch, and is neither logged nor published. What is prepared is committed first."""
+        self.commit()
         self._graph.begin()
         try:
-            self._graph.change(added, removed)
+            write()
         except BaseException as error:
             self._roll_back(error)
             raise
         self._graph.prepare()
         self._graph.commit()
+        for fault in self._graph.faults():
+            self._note(fault)
+
+    def change_rules(self, added: Sequence[Rule], removed: Sequence[Rule]) -> None:
+        if added or removed:
+            self.rebuild(lambda: self._graph.change(added, removed))
 
     def tidy(self) -> None:
         """Reclaim the arrangements and the values that are out of use, once nothing can be undone."""
@@ -91,13 +152,25 @@ class Transactions:
         if graph.is_sweep_due() and not self.loads:
             graph.sweep_all()
 
+    def _tell(self, error: BaseException | None) -> None:
+        waiters, self.waiters = self.waiters, []
+        for waiter in waiters:
+            waiter(error)
+
     def _is_named(self, table: Arrangement) -> bool:
         return table.relation == NOW or self._catalog.written.get(table.relation.name) is table
+
+    def _note(self, fault: Fault) -> None:
+        self.faults[fault.rule] = self.faults.pop(fault.rule, (0, fault))[0] + 1, fault
+        if len(self.faults) > _FAULTY_RULES_KEPT:
+            del self.faults[next(iter(self.faults))]
 
     def _roll_back(self, error: BaseException) -> None:
         """Abort the transaction under way. If a budget stopped it, raise the refusal."""
         refused = refusal(error, self._graph) if isinstance(error, EXHAUSTION) else None
         self._graph.abort()
+        if refused:
+            self._graph.hasten_sweep()
         self.tidy()
         if refused:
             raise refused from None

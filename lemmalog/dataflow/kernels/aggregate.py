@@ -8,6 +8,8 @@ that the group's row has in place of a stamp.
 from __future__ import annotations
 
 from functools import partial
+from operator import itemgetter
+from typing import Any
 
 import cython
 
@@ -30,6 +32,7 @@ if not cython.compiled:
 # Roughly what the Python objects take, for the memory budget.
 _GROUP_BYTES = cython.declare(i64, 400)
 _MEMBER_BYTES = cython.declare(i64, 64)
+_JOURNAL_BYTES = cython.declare(i64, 160)
 
 
 @cython.cclass
@@ -50,9 +53,10 @@ class Aggregate(Sink):
     states: dict[int, Group]
     numbered: i64
     charged: i64
+    journal_bytes: i64
     touched: Words
     scratch: Words
-    journal: list[tuple[int, list[int], int, int]] | None
+    journal: dict[tuple[int, ...], int] | None  # the net weight of each group number, cost and codes
     first_new: i64  # groups from this number on are the transaction's own, and need no journal
 
     def __init__(self, rule: Rule, output: Arrangement) -> None:
@@ -97,16 +101,22 @@ class Aggregate(Sink):
         """Fold in the member whose codes are in `scratch`, so that an abort can take it out again."""
         if self.journal is None:
             self.groups.enable(STAMPS)
-            self.journal, self.first_new = [], self.numbered + 1
+            self.journal, self.first_new = {}, self.numbered + 1
             run.undos.append(partial(self._undo, run.symbols, self.journal, self.first_new, self.charged))
         if not self.groups.stamps[row]:
             self.numbered += 1
             self.groups.stamps[row] = self.numbered
         number: i64 = self.groups.stamps[row]
-        self._fold(run.symbols, number, cost, weight)
         c: i64
-        if number < self.first_new:
-            self.journal.append((number, [self.scratch.at[c] for c in range(self.folded)], cost, weight))
+        if number >= self.first_new:
+            self._fold(run.symbols, number, cost, weight)
+            return
+        member = (number, cost, *[self.scratch.at[c] for c in range(self.folded)])
+        if weight > 0 and member not in self.journal:
+            run.budget.charge(_JOURNAL_BYTES)
+            self.journal_bytes += _JOURNAL_BYTES
+        self._fold(run.symbols, number, cost, weight)
+        self.journal[member] = self.journal.get(member, 0) + weight
 
     @cython.cfunc
     def _fold(self, symbols: Symbols, number: int, cost: i64, weight: i64) -> None:
@@ -133,14 +143,13 @@ class Aggregate(Sink):
                 group.costs = Bag()
             group.costs.add(-cost, weight)
 
-    def _undo(
-        self, symbols: Symbols, journal: list[tuple[int, list[int], int, int]], first_new: i64, charged: i64
-    ) -> None:
+    def _undo(self, symbols: Symbols, journal: dict[Any, int], first_new: i64, charged: i64) -> None:
         c: i64
-        for number, codes, cost, weight in reversed(journal):
+        for (number, cost, *codes), weight in sorted(journal.items(), key=itemgetter(1)):  # additions first
             for c in range(self.folded):
                 self.scratch.at[c] = codes[c]
-            self._fold(symbols, number, cost, -weight)
+            for _ in range(abs(weight)):
+                self._fold(symbols, number, cost, -1 if weight > 0 else 1)
         for number in range(first_new, self.numbered + 1):
             self.states.pop(number, None)
         self.numbered = first_new - 1
@@ -210,4 +219,5 @@ class Aggregation(Stratum):
                 aggregate.publish(run, row, True)
         finally:
             aggregate.touched.clear()
-            aggregate.journal = None
+            run.budget.charge(-aggregate.journal_bytes)
+            aggregate.journal, aggregate.journal_bytes = None, 0

@@ -5,7 +5,7 @@ from lemmalog.dataflow.kernels.memory cimport Buffer, Words, new_buffer, new_wor
 from lemmalog.dataflow.kernels.native cimport *
 from lemmalog.dataflow.kernels.symbols cimport Symbols
 from lemmalog.dataflow.kernels.table cimport Table
-from lemmalog.dataflow.kernels.zset cimport ZSet, decode_row, new_zset
+from lemmalog.dataflow.kernels.zset cimport ZSet, new_zset
 
 cdef class Arrangement(Table):
     cdef readonly object relation
@@ -29,6 +29,6 @@ cdef class Arrangement(Table):
     cdef undo(self, object mark)
     cdef tidy(self)
     cpdef i64 size_version(self) noexcept
+    cdef mark(self, Symbols symbols)
     cdef ZSet _copy(self, Words rows, p_i64 costs, Symbols symbols)
     cdef i64 claim(self, u32 row) noexcept
-    cdef list claim_changes(self, Symbols symbols)

@@ -12,7 +12,6 @@ from typing import Any
 import cython
 
 from lemmalog.language.syntax import Relation
-from lemmalog.values import Row
 
 if not cython.compiled:
     from .budget import Budget
@@ -38,7 +37,7 @@ if not cython.compiled:
     )
     from .symbols import Symbols
     from .table import Table
-    from .zset import ZSet, decode_row, new_zset
+    from .zset import ZSet, new_zset
 
 _SAMPLE_SIZE = cython.declare(i64, 256)
 
@@ -189,6 +188,16 @@ class Arrangement(Table):
             self.version += 1
         return self.version
 
+    def mark(self, symbols: Symbols) -> None:
+        """Keep the values of the live rows through the coming sweep."""
+        row: i64
+        for row in range(self.count):
+            if self.flags[row] & KEPT:
+                symbols.mark(self.cells + row * self.arity, self.arity)
+        symbols.mark(self.sources, self.count if self.sources else 0)
+        if self.shared is not None:
+            self.shared.mark(symbols)
+
     def sample(self) -> list[tuple[int, ...]]:
         """The codes of some rows, spread over the whole table."""
         size: i64 = min(self.count, _SAMPLE_SIZE)
@@ -225,6 +234,7 @@ class Arrangement(Table):
                 memcpy(zset.extend(1), self.cells + row * self.arity, 4 * self.arity)
                 if costs:
                     zset.set_cost(zset.count - 1, costs[row])
+        zset.detach(symbols)
         return zset
 
     def claim(self, row: u32) -> i64:
@@ -232,20 +242,6 @@ class Arrangement(Table):
         if not (self.sources and self.sources[row]):
             return -1
         return self.claims[row] if self.claims else 0
-
-    def claim_changes(self, symbols: Symbols) -> list[tuple[Relation, Row, int, int]]:
-        """Each row whose `claim` this transaction changed, with that before and after."""
-        changes = []
-        i: i64
-        logged: i64 = self.logged - self.log_start
-        for i in range(logged + self.count - self.fresh):
-            entry: p_Undo = self.log + (self.log_start + i)
-            row: u32 = entry[0].row if i < logged else self.fresh + i - logged
-            before: i64 = entry[0].claim if i < logged and entry[0].source else -1
-            if before != self.claim(row):
-                values = decode_row(symbols.values, self.cells + row * self.arity, self.arity)
-                changes.append((self.relation, values, before, self.claim(row)))
-        return changes
 
     def facts(self) -> int:
         """The number of rows that a source claims."""
@@ -258,3 +254,7 @@ class Arrangement(Table):
     def size(self) -> int:
         """The number of rows, with a settled change counted in."""
         return self.kept + self.gained.count
+
+    def stored(self) -> int:
+        """At least the number of rows that an export would have."""
+        return self.kept + (self.shared.kept if self.shared is not None else 0)

@@ -6,10 +6,12 @@ cdef class Budget:
     cdef readonly object limits
     cdef readonly str inventor
     cdef public object progress
-    cdef i64 max_memory, max_steps, max_recursion_steps, ceiling, deadline, checkpoint, reported
-    cdef bint enforced
+    cdef i64 max_memory, max_steps, max_write_steps, max_query_steps, max_recursion_steps, ceiling, excused, deadline, checkpoint, reported
+    cdef f64 expires
+    cdef bint reading, losing
+    cdef public bint enforced
 
-    cdef start(self)
+    cdef start(self, bint reading)
     cpdef grow(self)
     cdef charge(self, i64 size)
     cdef spend(self, i64 steps)

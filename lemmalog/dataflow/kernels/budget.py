@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 
 import cython
@@ -9,7 +10,7 @@ import cython
 from lemmalog.limits import Limits
 
 if not cython.compiled:
-    from .native import PyErr_CheckSignals, i64
+    from .native import Bool, PyErr_CheckSignals, i64
 
 _STEPS_BETWEEN_CHECKS = cython.declare(i64, 1 << 22)
 
@@ -23,15 +24,20 @@ class Budget:
         self.limits = limits
         self.progress: Callable[[int], object] = lambda steps: None
         self.max_memory = limits.memory
-        self.max_steps = limits.steps
+        self.max_steps = self.max_write_steps = limits.steps
+        self.max_query_steps = limits.query_steps
+        self.reading, self.expires = False, 0.0
         self.max_recursion_steps = limits.recursion_steps
         self.memory = self.ceiling = self.steps = self.deadline = self.checkpoint = self.reported = 0
-        self.enforced = False
+        self.enforced = self.losing = False
+        self.excused = 0
         self.inventor = ""
 
-    def start(self) -> None:
+    def start(self, reading: Bool) -> None:
         """Begin a request. Clear `enforced` before work that must not fail, such as a rollback."""
-        self.steps = self.reported = 0
+        self.steps = self.excused = self.reported = 0
+        self.max_steps = self.max_query_steps if reading else self.max_write_steps
+        self.reading, self.expires = reading, 0
         self.enforced = True
         self.ceiling = self.max_memory + self.max_memory // 2
         self.confine("")
@@ -48,21 +54,29 @@ class Budget:
 
     def spend(self, steps: i64) -> None:
         self.steps += steps
+        if self.losing:  # which undoes work that was paid for, and must be possible however that was spread out
+            self.excused += steps
         if self.steps > self.checkpoint:
             self._check()
 
     def confine(self, inventor: str) -> None:
         """Apply the tighter limit for a recursion in which this rule invents values, or with no rule, lift it."""
         self.inventor = inventor
+        counted: i64 = self.steps - self.excused
         self.deadline = self.max_steps
-        if inventor and self.max_recursion_steps < self.max_steps - self.steps:
-            self.deadline = self.steps + self.max_recursion_steps
-        self.checkpoint = min(self.deadline, self.reported + _STEPS_BETWEEN_CHECKS)
+        if inventor and self.max_recursion_steps < self.max_steps - counted:
+            self.deadline = counted + self.max_recursion_steps
+        self.checkpoint = min(self.deadline + self.excused, self.reported + _STEPS_BETWEEN_CHECKS)
 
     def _check(self) -> None:
-        if self.steps > self.deadline:
-            raise ExhaustedError("steps" if self.deadline == self.max_steps else "recursion_steps")
+        if self.steps - self.excused > self.deadline:
+            overall = "query_steps" if self.reading else "steps"
+            raise ExhaustedError(overall if self.deadline == self.max_steps else "recursion_steps")
+        # The time runs from the first check, a few milliseconds in, so that short requests need not read the clock.
+        self.expires = self.expires or time.monotonic() + self.limits.seconds
+        if time.monotonic() > self.expires:
+            raise ExhaustedError("seconds")
         PyErr_CheckSignals()
         self.progress(self.steps - self.reported)
         self.reported = self.steps
-        self.checkpoint = min(self.deadline, self.reported + _STEPS_BETWEEN_CHECKS)
+        self.checkpoint = min(self.deadline + self.excused, self.reported + _STEPS_BETWEEN_CHECKS)

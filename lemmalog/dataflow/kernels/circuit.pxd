@@ -10,7 +10,7 @@ cdef class Circuit:
     cdef readonly list atoms, plans
     cdef readonly list[Arrangement] arrangements
     cdef readonly Sink sink
-    cdef readonly i64 external
+    cdef readonly i64 external, added
     cdef readonly bint invents
     cdef public bint arriving, leaving
     cdef str text

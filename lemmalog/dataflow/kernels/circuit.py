@@ -49,6 +49,8 @@ class Circuit:
         self.retired: list[Plan | None] = []
         """Plans that are no longer run, but hold indexes that their successors may want."""
         self.version = self.external = 0
+        self.added = 0
+        """The rows that recursion has added to the head, which tells a runaway from the rules around it."""
         self.place([])
 
     def place(self, stratum: Container[Arrangement]) -> None:
@@ -86,7 +88,11 @@ class Circuit:
     def recurse(self, run: Run) -> None:
         """Pass on the frontier of the head's own stratum."""
         if not (self.arriving or self.leaving):
-            self._propagate(run, self.external, len(self.atoms))
+            rows: i64 = self.head.count
+            try:
+                self._propagate(run, self.external, len(self.atoms))
+            finally:
+                self.added += self.head.count - rows
 
     def rederive(self, run: Run, rows: Words) -> None:
         """Find the derivations that these rows of the head have left."""

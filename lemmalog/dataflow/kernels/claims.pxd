@@ -5,3 +5,5 @@ from lemmalog.dataflow.kernels.slots cimport hash_rows
 
 cdef claim(Arrangement table, u32 row, u32 source, i64 cost, object opener)
 cdef disclaim(Arrangement table, u32 row, u32 source, object opener)
+cdef set_claim(Arrangement table, u32 row, u32 source, i64 cost)
+cdef Arrangement shared_claims(Arrangement table, object opener)

@@ -25,20 +25,18 @@ _SEVERAL = cython.declare(u32, 1)  # the code of a negative integer, which is no
 
 def claim(table: Arrangement, row: u32, source: u32, cost: i64, opener: Opener) -> None:
     """Set one source's claim. `opener` brings another arrangement into the transaction."""
-    if not table.sources:
-        table.enable(SOURCES)
-    holder: u32 = table.sources[row]
+    holder: u32 = table.sources[row] if table.sources else 0
     if not holder or holder == source:
-        _set(table, row, source, cost)
+        set_claim(table, row, source, cost)
         return
     best: i64 = table.claim(row)
     if holder != _SEVERAL:
-        _shared(table, opener).put(_locate(table, row, holder, True), True, best)
-    shared: Arrangement = _shared(table, opener)
+        shared_claims(table, opener).put(_locate(table, row, holder, True), True, best)
+    shared: Arrangement = shared_claims(table, opener)
     own: u32 = _locate(table, row, source, True)
     was_best: Bool = _cost(shared, own) == best
     shared.put(own, True, cost)
-    _set(table, row, _SEVERAL, _survey(table, row, False) if was_best and cost > best else min(best, cost))
+    set_claim(table, row, _SEVERAL, _survey(table, row, False) if was_best and cost > best else min(best, cost))
 
 
 def disclaim(table: Arrangement, row: u32, source: u32, opener: Opener) -> None:
@@ -46,21 +44,22 @@ def disclaim(table: Arrangement, row: u32, source: u32, opener: Opener) -> None:
     holder: u32 = table.sources[row] if table.sources else 0
     if holder != _SEVERAL:
         if holder and source in (NONE, holder):
-            _set(table, row, 0, 0)
+            set_claim(table, row, 0, 0)
         return
-    shared: Arrangement = _shared(table, opener)
+    shared: Arrangement = shared_claims(table, opener)
     if source != NONE:
         own: u32 = _locate(table, row, source, False)
         if own == NONE:
             return
         shared.put(own, False, 0)
     best: i64 = _survey(table, row, source == NONE)
-    _set(table, row, _SEVERAL if best >= 0 else 0, max(best, 0))
+    set_claim(table, row, _SEVERAL if best >= 0 else 0, max(best, 0))
 
 
-@cython.cfunc
-@cython.inline
-def _set(table: Arrangement, row: u32, source: u32, cost: i64) -> None:
+def set_claim(table: Arrangement, row: u32, source: u32, cost: i64) -> None:
+    """Write a row's own columns. Source 0 is none."""
+    if not table.sources:
+        table.enable(SOURCES)
     if row < table.fresh:
         table.save(row)
     if cost:
@@ -71,8 +70,7 @@ def _set(table: Arrangement, row: u32, source: u32, cost: i64) -> None:
     table.claimed.append(row)
 
 
-@cython.cfunc
-def _shared(table: Arrangement, opener: Opener) -> Arrangement:
+def shared_claims(table: Arrangement, opener: Opener) -> Arrangement:
     if table.shared is None:
         shared: Arrangement = Arrangement(Relation(f"claims of {table.relation.name}", table.arity + 1), table.budget)
         table.sharers = shared.index(tuple(range(table.arity)))

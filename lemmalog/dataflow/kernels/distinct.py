@@ -40,6 +40,8 @@ if not cython.compiled:
         u32,
     )
 
+_STEPS_PER_ROW = cython.declare(i64, 8)
+
 
 class Distinct(Sink):
     def __init__(self, table: Arrangement) -> None:
@@ -58,7 +60,9 @@ class Distinct(Sink):
 
     def absorb(self, run: Run, frame: Frame, registers: p_u32, count: i64) -> None:
         table: Arrangement = self.table
+        rows: i64 = table.count
         table.locate(frame.cells, 1, registers, count, frame.rows, run.phase == GAIN)
+        run.budget.spend(_STEPS_PER_ROW * (table.count - rows))
         i: i64
         for i in range(count if table.costs else 0):
             prefetch(table.costs + frame.rows[i])

@@ -23,7 +23,7 @@ def as_row(row: Any) -> Any:
     """The row as a tuple or a list."""
     if type(row) is tuple or type(row) is list:
         pass
-    elif isinstance(row, (str, bytes, Mapping, Set)) or not hasattr(row, "__len__"):
+    elif isinstance(row, (str, bytes, Mapping, Set)) or not hasattr(row, "__len__") or not getattr(row, "ndim", 1):
         raise DataError(f"{reprlib.repr(row)} is not a row", "pass a tuple of values; write a single one as (value,)")
     else:
         row = tuple(islice(row, MAX_ARITY + 1))

@@ -19,10 +19,13 @@ from lemmalog.language.syntax import Relation
 from lemmalog.limits import Limits
 from lemmalog.results import Fault
 from lemmalog.rows import Integers, Rows
-from lemmalog.values import Row, Value
+from lemmalog.values import Value
+
+from .blocks import Block
 
 if not cython.compiled:
     from .arrangement import Arrangement
+    from .blocks import Exporter, import_block, import_values
     from .budget import Budget
     from .circuit import Circuit
     from .claims import claim, disclaim
@@ -31,6 +34,7 @@ if not cython.compiled:
     from .encoding import as_row, encode_row, encode_rows
     from .execution import Frame, Run
     from .fixpoint import Stratum
+    from .memory import Words
     from .native import CHUNK, NONE, READ, Bool, Chunk, i64, u32
     from .plan import Plan
     from .symbols import Symbols
@@ -44,6 +48,7 @@ class Engine:
     budget = cython.declare(Budget, visibility="readonly")
     symbols = cython.declare(Symbols, visibility="readonly")
     run = cython.declare(Run, visibility="readonly")
+    busy: Bool = cython.declare(Bool, visibility="readonly")  # with a transaction or a query, so no other may start
     opened: list[Arrangement] | None  # by the transaction under way
     schedule: list[tuple[int, Stratum]]
     prepared: Any
@@ -57,12 +62,12 @@ class Engine:
         self.prepared = deque()
 
     def begin(self) -> None:
-        self._start_request()
-        self.opened = []
+        self._start_request(False)
+        self.opened, self.busy = [], True
 
     @cython.cfunc
-    def _start_request(self) -> None:
-        self.budget.start()
+    def _start_request(self, reading: Bool) -> None:
+        self.budget.start(reading)
         self.run.rule = ""
         if self.run.faults:
             self.run.faults = {}
@@ -80,7 +85,7 @@ class Engine:
 
     def encode(self, rows: Rows | Integers) -> ZSet:
         """Rows to `load` in the next transaction, with no sweep between."""
-        self._start_request()
+        self._start_request(False)
         self.budget.grow()
         try:
             return encode_rows(self.symbols, rows)
@@ -88,7 +93,6 @@ class Engine:
             self.budget.enforced = False
 
     def load(self, table: Arrangement, rows: ZSet, source: Value, cost: i64) -> None:
-        self.budget.grow()
         self.open(table)
         code: u32 = self.symbols.encode(source)
         opener = self.open
@@ -129,8 +133,6 @@ class Engine:
                 if type(weight) is bool or not hasattr(weight, "__index__") or (weight != 1 and weight != -1):
                     raise DataError(f"the weight is {reprlib.repr(weight)}", _CHANGE)
                 assertion: Bool = weight == 1
-                if assertion:
-                    self.budget.grow()
                 cost: i64 = to_cost(change[3]) if len(change) == 4 else 0
                 if table is None or name is not resolved or len(row) != table.arity:
                     table = resolve(name, len(row), assertion)
@@ -146,15 +148,15 @@ class Engine:
                 elif found != NONE:
                     disclaim(table, found, retracting, opener)
 
-    def set_claim(self, table: Arrangement, row: Row, source: Value, cost: i64) -> None:
-        """Replace all claims of a fact by one, or if `cost` is -1, by none."""
-        cells = cython.declare(Chunk)
-        encode_row(self.symbols, row, cells)
-        self.open(table)
-        found: u32 = table.locate_one(cells, True)
-        disclaim(table, found, NONE, self.open)
-        if cost >= 0:
-            claim(table, found, self.symbols.encode(source), cost, self.open)
+    def import_blocks(
+        self, values: Sequence[Value], blocks: Iterable[Block], backward: Bool, find: Callable[[Relation], Arrangement]
+    ) -> None:
+        """Redo what was exported, or undo it."""
+        codes: Words = import_values(self.symbols, values)
+        for block in blocks:
+            table: Arrangement = find(Relation(block[0], block[1]))
+            self.open(table)
+            import_block(table, block, codes, backward, self.open)
 
     def propagate(self) -> list[Arrangement]:
         """Evaluate the strata that the transaction reaches. Returns the arrangements that changed."""
@@ -190,22 +192,27 @@ class Engine:
             table.refresh_all()
         return changed
 
-    def claim_changes(self, most: i64) -> tuple[list[tuple[Relation, Row, int, int]], int]:
-        """What the transaction did to base facts, and how many changes it made, a long text counting as several.
-
-        If they are more than `most`, the list is left incomplete.
-        """
-        changes = []
+    def export_changes(self, most: i64) -> tuple[list[Value], list[Block], int]:
+        """What the open transaction did to claims, and its size. If that is above `most`, only the size."""
+        claimed = []
         size: i64 = 0
         table: Arrangement
         for table in cython.cast(list, self.opened):
-            size += table.claimed.count
-            if table.claimed.count and size <= most:
-                changes += table.claim_changes(self.symbols)
-        for change in changes:
-            for value in change[1]:
-                size += len(value) >> 9 if type(value) is str else 0
-        return changes, size
+            if table.claimed.count:
+                size += table.claimed.count
+                claimed.append(table)
+        return self.export(claimed, False) if size <= most else ([], [], size)
+
+    @cython.ccall
+    def export(self, tables: Iterable[Arrangement], whole: Bool) -> tuple[list[Value], list[Block], int]:
+        exporter: Exporter = Exporter(self.symbols)
+        try:
+            for table in tables:
+                exporter.add(table, whole)
+        finally:
+            exporter.dictionary.finish()
+        size: i64 = max(exporter.size, exporter.dictionary.size >> 9)  # a long text counts as several changes
+        return exporter.dictionary.values, exporter.blocks, size
 
     def faults(self) -> Sequence[Fault]:
         """Those of the latest transaction or query: one for each rule that had any."""
@@ -223,7 +230,7 @@ class Engine:
                 table.untidy = True
                 self.untidy.append(table)
         self.prepared.append((self.opened, marks, self.run.undos))
-        self.opened = None
+        self.opened, self.busy = None, False
         self.run.undos = []
 
     def abort(self) -> None:
@@ -257,6 +264,9 @@ class Engine:
     def is_idle(self) -> bool:
         return self.opened is None and not self.prepared
 
+    def hasten_sweep(self) -> None:
+        self.symbols.sweep_at = -1
+
     def is_sweep_due(self) -> bool:
         return self.symbols.size > self.symbols.sweep_at and self.opened is None and not self.prepared
 
@@ -265,10 +275,7 @@ class Engine:
         table: Arrangement
         self.symbols.start_marking()
         for table in tables:
-            self.symbols.mark(table.cells, table.count * table.arity)
-            self.symbols.mark(table.sources, table.count if table.sources else 0)
-            if table.shared is not None:
-                self.symbols.mark(table.shared.cells, table.shared.count * table.shared.arity)
+            table.mark(self.symbols)
         self.symbols.sweep()
 
     def read(
@@ -281,13 +288,14 @@ class Engine:
         keep: Bool,
     ) -> ZSet | int:
         """Run a goal's plan. Returns the rows if they are to be kept, or else their number."""
-        self._start_request()
+        self._start_request(True)
         run: Run = self.run
         run.enter(READ)
         run.rule, run.costly, run.stamped = goal, False, False
         table: Arrangement
         for table in premises:
             run.costly |= keep and table.costs != cython.NULL
+        self.busy = True
         try:
             frame: Frame = plan.start(run)
             register: i64 = len(plan.inputs)
@@ -299,4 +307,4 @@ class Engine:
             return collector.rows if collector.rows is not None else collector.count
         finally:
             collector.rows = collector.seen = None
-            self.budget.enforced = False
+            self.budget.enforced = self.busy = False

@@ -25,6 +25,7 @@ if not cython.compiled:
         LOST,
         NONE,
         READ,
+        RETURN,
         clock_gettime,
         i64,
         p_i64,
@@ -88,6 +89,7 @@ class Run:
         A negation sees the opposite: losses lead to the old and new rows together blocking, gains from there.
         """
         self.phase = phase
+        self.budget.losing = phase in (LOSS, RETURN)
         self.reporting = phase in (GAIN, READ)
         if phase == LOSS:
             self.before, self.after = KEPT | LOST, KEPT

@@ -14,6 +14,7 @@ import cython
 from lemmalog.language import arithmetic
 from lemmalog.language.arithmetic import NoResultError
 from lemmalog.language.syntax import Operation, Term
+from lemmalog.values import ratio
 
 if not cython.compiled:
     from .execution import Frame, Run, Step, new_registers
@@ -48,7 +49,7 @@ _DIVIDE = cython.declare(u32, 3)
 _FLOOR = cython.declare(u32, 4)
 
 _EXACT_FLOATS = cython.declare(i64, 2**53)
-_STEPS_IN_PYTHON = cython.declare(i64, 500)
+_STEPS_IN_PYTHON = cython.declare(i64, 150)
 _STEPS_TO_INTERN = cython.declare(i64, 20)
 
 # The outcomes of a comparison that each operator accepts, as bits: below, level, above.
@@ -89,7 +90,6 @@ class Fallible(Step):
 class Compute(Fallible):
     """Puts the value of an expression in a register, which must be among those carried."""
 
-    expression: Operation
     operands: dict[Term, int]
     program: Words
     target: i64
@@ -105,7 +105,7 @@ class Compute(Fallible):
         target: int,
     ) -> None:
         Step.__init__(self, following, carried)
-        self.names, self.expression, self.operands, self.target = names, expression, dict(operands), target * CHUNK
+        self.names, self.operands, self.target = names, dict(operands), target * CHUNK
         self.program = new_words(self._postfix(expression))
         self.stack = new_buffer(None)
         self.stack.reserve(cython.sizeof(Ratio) * (self.program.count + 2))
@@ -164,13 +164,14 @@ class Compute(Fallible):
     @cython.cfunc
     def _exactly(self, run: Run, binding: p_u32) -> u32:
         run.budget.spend(_STEPS_IN_PYTHON)
-        values = {}
-        for term, register in self.operands.items():
-            code: u32 = binding[register * CHUNK]
-            if code == NONE:
+        postfix = []
+        c: i64
+        for c in range(self.program.count):
+            word: u32 = self.program.at[c]
+            if word >= CHUNK and binding[word] == NONE:
                 return NONE
-            values[term] = decode(run.symbols.values, code)
-        return run.symbols.encode(arithmetic.evaluate(self.expression, values))
+            postfix.append(_OPERATORS[word] if word < CHUNK else ratio(decode(run.symbols.values, binding[word])))
+        return run.symbols.encode(arithmetic.evaluate(postfix))
 
 
 @cython.cfunc

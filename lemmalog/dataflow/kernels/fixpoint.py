@@ -14,8 +14,11 @@ Only the net change leaves the stratum. Without recursion, each phase is one rou
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 import cython
+
+from .budget import ExhaustedError
 
 if not cython.compiled:
     from .arrangement import Arrangement
@@ -52,7 +55,7 @@ class Stratum:
 class Fixpoint(Stratum):
     distincts: list[Distinct]
     loops: list[Circuit] = cython.declare(list, visibility="readonly")
-    inventor: Circuit | None
+    inventors: list[Circuit]
 
     def __init__(self, level: i64, distincts: Sequence[Distinct]) -> None:
         Stratum.__init__(self, level, [distinct.table for distinct in distincts])
@@ -63,9 +66,7 @@ class Fixpoint(Stratum):
         for circuit in self.circuits:
             circuit.place(members)
         self.loops = [circuit for circuit in self.circuits if circuit.external < len(circuit.atoms)]
-        for circuit in self.loops:
-            if circuit.invents:
-                self.inventor = circuit
+        self.inventors = [circuit for circuit in self.loops if circuit.invents]
         for table in self.tables:
             if table.writers:
                 table.enable(TALLIES)
@@ -75,8 +76,10 @@ class Fixpoint(Stratum):
     @cython.cfunc
     def evaluate(self, run: Run) -> None:
         distinct: Distinct
-        if self.inventor is not None:
-            run.budget.confine(self.inventor.text)
+        circuit: Circuit
+        for circuit in self.inventors:
+            circuit.added = 0
+            run.budget.confine(circuit.text)
         try:
             for distinct in self.distincts:
                 distinct.threshold = 0 if self.loops else MAX_COST
@@ -90,10 +93,14 @@ class Fixpoint(Stratum):
             self._start(run, GAIN)
             while self._promote(run, RELABEL) | self._promote(run, GAIN) or self._advance():
                 pass
+        except (ExhaustedError, MemoryError):
+            if self.inventors:
+                run.budget.confine(max(self.inventors, key=attrgetter("added")).rule.text)
+            raise
         finally:
             for distinct in self.distincts:
                 distinct.reset()
-        if self.inventor is not None:
+        if self.inventors:
             run.budget.confine("")
 
     @cython.cfunc
@@ -142,8 +149,9 @@ class Fixpoint(Stratum):
     @cython.cfunc
     def _round(self, run: Run) -> None:
         circuit: Circuit
+        if self.loops:
+            run.budget.spend(_STEPS_PER_ROUND + len(self.loops))
         for circuit in self.loops:
-            run.budget.spend(_STEPS_PER_ROUND)
             circuit.recurse(run)
 
     @cython.cfunc

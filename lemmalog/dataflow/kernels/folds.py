@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from fractions import Fraction
 from heapq import heapify, heappop, heappush
+from math import lcm
 from typing import Any
 
 import cython
 
-from lemmalog.language.arithmetic import TEXT_OPERAND, NoResultError, Number, rank, rounded
-from lemmalog.values import Row, Value, exact
+from lemmalog.language.arithmetic import TEXT_OPERAND, NoResultError, is_integer, rank, rounded
+from lemmalog.values import Row, Value, ratio
 
 if not cython.compiled:
     from .native import Bool, Ratio, f64, i64, isnan, p_u32
@@ -51,17 +51,17 @@ class Sum(Fold):
 
     @cython.cfunc
     def add(self, symbols: Symbols, codes: p_u32, weight: i64) -> None:
-        ratio: Ratio = symbols.ratio(codes[0])
-        numerator: int = ratio.numerator
-        denominator: int = ratio.denominator
-        whole: Bool = ratio.denominator == 1
-        if not ratio.denominator:
-            number = exact(decode(symbols.values, codes[0]))
+        short: Ratio = symbols.ratio(codes[0])
+        numerator: int = short.numerator
+        denominator: int = short.denominator
+        whole: Bool = short.denominator == 1
+        if not short.denominator:
+            number = ratio(decode(symbols.values, codes[0]))
             if number is None:
                 self.texts += weight
                 return
-            numerator, denominator = number.as_integer_ratio()
-            whole = isinstance(number, int)
+            numerator, denominator = number
+            whole = is_integer(number)
         if whole:
             self.whole = self.whole + numerator if weight > 0 else self.whole - numerator
             return
@@ -74,11 +74,10 @@ class Sum(Fold):
     def result(self, members: i64) -> Value:
         if self.texts:
             raise NoResultError(TEXT_OPERAND)
-        total: Number = self.whole
-        if self.parts is not None:
-            for denominator, numerator in self.parts.items():
-                total += Fraction(numerator, denominator)
-        return rounded(Fraction(total, members) if self.mean else total, not self.fractions)
+        parts = self.parts or {}
+        common = lcm(*parts)
+        total = self.whole * common + sum([numerator * (common // each) for each, numerator in parts.items()])
+        return rounded(total, common * members if self.mean else common, not self.fractions)
 
 
 @cython.cclass

@@ -6,8 +6,9 @@ from lemmalog.dataflow.kernels.slots cimport Slots, mix
 cdef class Symbols:
     cdef list values
     cdef Slots slots
-    cdef Buffer number_buffer, marks
+    cdef Buffer number_buffer, export_buffer, marks
     cdef p_f64 numbers
+    cdef p_u32 exported
     cdef Words unused
     cdef Budget budget
     cdef i64 size, sweep_at, marked, sweeps
@@ -22,6 +23,15 @@ cdef class Symbols:
     cdef start_marking(self)
     cdef mark(self, p_u32 codes, i64 count)
     cdef sweep(self)
+
+cdef class Dictionary:
+    cdef Symbols symbols
+    cdef list values
+    cdef Words numbered
+    cdef i64 size
+
+    cdef u32 renumber(self, u32 code) except? 0
+    cdef finish(self)
 
 cdef object decode(list values, u32 code)
 cdef u32 _hash(object value) except? 0

@@ -68,16 +68,18 @@ class Symbols:
     """A sweep replaces `values` rather than changing it, so whoever keeps the list can still decode old codes."""
 
     numbers: p_f64
+    exported: p_u32  # scratch for a `Dictionary`, which leaves it zero
 
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
         self.values: list[Value] = []
         self.slots = Slots(2, budget)
         self.number_buffer = new_buffer(budget)
+        self.export_buffer = new_buffer(budget)
         self.unused = new_words(())
         self.marks: Buffer = new_buffer(None)
         self.size = self.marked = self.sweeps = 0
-        self.sweep_at = _LEAST_GARBAGE
+        self.sweep_at = min(_LEAST_GARBAGE, budget.max_memory // 16)
 
     def encode(self, value: object) -> u32:
         """The code of a value. Raises `DataError` for anything else."""
@@ -139,6 +141,7 @@ class Symbols:
             raise MemoryError
         self.slots.reserve(1)
         self.numbers = cython.cast(p_f64, self.number_buffer.reserve(8 * index + 8))
+        self.exported = cython.cast(p_u32, self.export_buffer.reserve(4 * index + 4))
         self.numbers[index] = NAN
         if not isinstance(value, str) or (value and cython.cast(str, value)[0] <= "9" and is_numeral(value)):
             self.numbers[index] = float(value)
@@ -206,4 +209,33 @@ class Symbols:
                 self.unused.append(i)
         self.marks = new_buffer(None)
         self.sweeps += 1
-        self.sweep_at = self.size + max(_LEAST_GARBAGE, self.size // 2 + self.marked + 4 * len(values))
+        paid: i64 = max(_LEAST_GARBAGE, self.size // 2 + self.marked + 4 * len(values))
+        self.sweep_at = self.size + min(paid, self.budget.max_memory // 16)
+
+
+class Dictionary:
+    """Renumbers codes so that they refer to a list of just their own `values`. `finish` must follow, come what may."""
+
+    def __init__(self, symbols: Symbols) -> None:
+        self.symbols = symbols
+        self.values: list[Value] = []
+        self.numbered = new_words(())
+        self.size = 0
+        """Roughly the bytes of the values."""
+
+    def renumber(self, code: u32) -> u32:
+        if code < FIRST_SYMBOL:
+            return code
+        exported: p_u32 = self.symbols.exported + (code - FIRST_SYMBOL)
+        if not exported[0]:
+            value = self.symbols.values[code - FIRST_SYMBOL]
+            self.numbered.append(code - FIRST_SYMBOL)
+            exported[0] = FIRST_SYMBOL + len(self.values)
+            self.values.append(value)
+            self.size += _footprint(value)
+        return exported[0]
+
+    def finish(self) -> None:
+        i: i64
+        for i in range(self.numbered.count):
+            self.symbols.exported[self.numbered.at[i]] = 0

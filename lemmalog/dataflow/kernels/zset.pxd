@@ -2,10 +2,10 @@ from lemmalog.dataflow.kernels.budget cimport Budget
 from lemmalog.dataflow.kernels.costs cimport to_confidence
 from lemmalog.dataflow.kernels.memory cimport Buffer, new_buffer
 from lemmalog.dataflow.kernels.native cimport *
-from lemmalog.dataflow.kernels.symbols cimport Symbols, decode
+from lemmalog.dataflow.kernels.symbols cimport Dictionary, Symbols, decode
 
 cdef class ZSet:
-    cdef readonly i64 arity, count
+    cdef readonly i64 arity, count, footprint
     cdef Buffer cell_buffer, cost_buffer
     cdef p_u32 cells
     cdef p_i64 costs
@@ -14,6 +14,7 @@ cdef class ZSet:
     cdef p_u32 extend(self, i64 count) except NULL
     cdef set_cost(self, i64 position, i64 cost)
     cdef i64 cost(self, i64 position) noexcept
+    cdef detach(self, Symbols symbols)
     cpdef list rows(self, i64 start, i64 stop)
     cpdef list confidences(self, i64 start, i64 stop)
 

@@ -11,7 +11,7 @@ if not cython.compiled:
     from .costs import to_confidence
     from .memory import Buffer, new_buffer
     from .native import Py_INCREF, PyObject_GC_UnTrack, PyTuple_New, PyTuple_SET_ITEM, i64, p_i64, p_u32
-    from .symbols import Symbols, decode
+    from .symbols import Dictionary, Symbols, decode
 
 
 class ZSet:
@@ -22,6 +22,7 @@ class ZSet:
 
     arity: i64
     count: i64
+    footprint: i64  # roughly its bytes, once it is detached
     cell_buffer: Buffer
     cost_buffer: Buffer | None
     cells: p_u32
@@ -45,6 +46,18 @@ class ZSet:
 
     def cost(self, position: i64) -> i64:
         return self.costs[position] if self.costs else 0
+
+    def detach(self, symbols: Symbols) -> None:
+        """Keep just its own values, so that however long it waits, it holds on to no others."""
+        dictionary: Dictionary = Dictionary(symbols)
+        i: i64
+        try:
+            for i in range(self.count * self.arity):
+                self.cells[i] = dictionary.renumber(self.cells[i])
+        finally:
+            dictionary.finish()
+        self.values = dictionary.values
+        self.footprint = dictionary.size + self.count * (4 * self.arity + 8)
 
     def rows(self, start: i64, stop: i64) -> list[Row]:
         i: i64

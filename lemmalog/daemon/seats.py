@@ -1,0 +1,104 @@
+"""The gateway's view of its workers: what each has been sent, and what to do when one dies."""
+
+import hashlib
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from lemmalog.errors import LimitError, ProtocolError, UnavailableError
+from lemmalog.protocol import codec
+from lemmalog.workers.process import Worker
+
+MAX_QUEUED_BYTES = 256 << 20
+_REQUEST_BYTES = 2048  # about what the gateway and the worker hold for any request
+_STRIKES = 3
+_BAN_SECONDS = 600
+
+
+class Pending(NamedTuple):
+    """A request that a worker has yet to answer. `answer` takes the frames of the reply."""
+
+    header: codec.Header
+    body: bytes
+    answer: Callable[[bytes, bytes], object]
+    sent: float
+
+
+@dataclass(eq=False)
+class Seat:
+    """The place of one worker. After the worker dies, it is empty until a space needs it."""
+
+    worker: Worker | None = None
+    spaces: int = 0
+    restarts: int = 0
+    pending: dict[bytes, Pending] = field(default_factory=dict)
+    queued_bytes: int = 0
+    heard: float = 0.0
+    """When the worker last replied, or last had nothing to reply to."""
+
+    def add(self, serial: bytes, request: Pending) -> None:
+        """Writers are pushed back by a refusal, not by leaving the socket unread, which would stop other spaces too."""
+        if self.queued_bytes > MAX_QUEUED_BYTES:
+            raise UnavailableError("the worker of this space has too many requests waiting", "wait, and send it again")
+        if not self.pending:
+            self.heard = request.sent
+        self.pending[serial] = request
+        self.queued_bytes += len(request.body) + _REQUEST_BYTES
+
+    def pop(self, serial: bytes) -> Pending:
+        request = self.pending.pop(serial)
+        self.queued_bytes -= len(request.body) + _REQUEST_BYTES
+        self.heard = time.monotonic()
+        return request
+
+    def is_working(self) -> bool:
+        return any(request.header.operation != "poll" for request in self.pending.values())
+
+
+class Suspects:
+    """Clients send a request again when its worker dies. One that is under way at three deaths is banned for a while.
+
+    So is a whole space, if the worker died three times in a row over its recovery, its clock or its checkpoint.
+    """
+
+    def __init__(self) -> None:
+        self._strikes: dict[tuple[str, bytes], tuple[int, float]] = {}
+
+    def strike(self, space: str, request: Pending | None) -> None:
+        self._forget_old()
+        key = space, _digest(request.header, request.body) if request else b""
+        self._strikes[key] = self._strikes.get(key, (0, 0))[0] + 1, time.monotonic()
+
+    def acquit(self, request: Pending) -> None:
+        """The request was answered."""
+        if self._strikes:
+            self._strikes.pop((request.header.space, _digest(request.header, request.body)), None)
+            if request.header.operation != "open":
+                self._strikes.pop((request.header.space, b""), None)
+
+    def check(self, header: codec.Header, body: bytes) -> None:
+        if not self._strikes:
+            return
+        self._forget_old()
+        fix = (
+            f"see the daemon's log, lower --max-memory if the machine ran out, and try again in {_BAN_SECONDS} seconds"
+        )
+        for key, what in ((b"", "the upkeep of this space"), (_digest(header, body), "this request")):
+            if self._strikes.get((header.space, key), (0, 0))[0] >= _STRIKES:
+                raise LimitError(f"a worker died {_STRIKES} times over {what}", fix)
+
+    def _forget_old(self) -> None:
+        recent = time.monotonic() - _BAN_SECONDS
+        self._strikes = {key: strikes for key, strikes in self._strikes.items() if strikes[1] > recent}
+
+
+def _digest(header: codec.Header, body: bytes) -> bytes:
+    """What stays the same when a request is sent again: its content or, if that is in an upload, its ticket."""
+    try:
+        arguments = codec.unpack(body) if len(body) < 1 << 20 else None
+    except ProtocolError:
+        arguments = None
+    if isinstance(arguments, dict) and isinstance(ticket := arguments.pop("ticket", None), tuple):
+        body = repr(ticket[:2] if arguments.get("upload") else arguments).encode()
+    return hashlib.sha256(header.operation.encode() + body).digest()

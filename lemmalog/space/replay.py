@@ -1,0 +1,37 @@
+"""Lets a subscription to any goal start at a past epoch.
+
+The graph is wound back by the inverses of the later records and then forward again, in prepared transactions that
+are all aborted afterwards.
+"""
+
+from collections.abc import Generator, Sequence
+from functools import cache, partial
+
+from lemmalog.dataflow.graph import Graph
+from lemmalog.dataflow.kernels.arrangement import Arrangement
+from lemmalog.space.batches import Source
+from lemmalog.space.log import Record
+
+
+def replay(records: Sequence[Record], graph: Graph) -> Generator[tuple[Record, list[Arrangement]]]:
+    """Each record with the arrangements that it changed, which can be read until the next. Close the generator."""
+    source = cache(Source.parse)
+    begun = 0
+    try:
+        for record, backward in [*((each, True) for each in reversed(records)), *((each, False) for each in records)]:
+            graph.begin()
+            begun += 1
+            write = partial(graph.import_blocks, record.values, record.blocks, backward, graph.table)
+            if record.installed or record.uninstalled:
+                rules = [rule for _, text in (*record.installed, *record.uninstalled) for rule in source(text).lowered]
+                adding = bool(record.installed) != backward
+                changed = graph.change(rules, (), write) if adding else graph.change((), rules, write)
+            else:
+                write()
+                changed = graph.propagate()
+            if not backward:
+                yield record, changed
+            graph.prepare()
+    finally:
+        for _ in range(begun):
+            graph.abort()

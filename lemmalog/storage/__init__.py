@@ -1,0 +1,1 @@
+"""Spaces on disk. docs/storage.md defines the format."""

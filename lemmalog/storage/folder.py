@@ -1,0 +1,67 @@
+"""A data folder: one file for each space, and one process that owns them all."""
+
+import fcntl
+import hashlib
+import os
+import re
+import secrets
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from lemmalog.errors import StorageError, UsageError
+from lemmalog.storage.database import Database, Header, about, damage, sync
+
+SUFFIX = ".space"
+_LOCK_PATIENCE = 2.0  # the workers of a daemon that was killed take a moment to follow it
+
+
+def locate(folder: str | os.PathLike[str]) -> Path:
+    if not isinstance(folder, str | os.PathLike) or not os.fspath(folder) or "\0" in os.fspath(folder):
+        raise UsageError(f"{folder!r} is not the path of a folder", "pass a path, such as ~/.lemmalog/data")
+    return Path(os.path.abspath(os.path.expanduser(folder)))
+
+
+def lock(folder: Path) -> int:
+    """Make the folder if need be, and own it until the returned descriptor and its copies are closed."""
+    with about(folder), ExitStack() as stack:
+        for missing in reversed([path for path in (folder, *folder.parents) if not path.exists()]):
+            missing.mkdir(0o700, exist_ok=True)
+            sync(missing.parent)
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+        stack.callback(os.close, descriptor)
+        deadline = time.monotonic() + _LOCK_PATIENCE
+        while time.monotonic() < deadline:
+            with suppress(BlockingIOError):
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                stack.pop_all()
+                return descriptor
+            time.sleep(0.01)
+    fix = "close it there first; to share it, run `lemmalog serve --data` on it and use `lemmalog.connect`"
+    raise StorageError(f"{folder} is open elsewhere", fix)
+
+
+def file_of(folder: Path, name: str) -> Path:
+    """Any name gives a plain file name, which differs from all others in more than letter case."""
+    readable = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:40] or "space"
+    return folder / f"{readable}-{hashlib.sha256(name.encode()).hexdigest()[:24]}{SUFFIX}"
+
+
+def new_instance() -> str:
+    return secrets.token_hex(8)
+
+
+def read_header(path: Path) -> Header:
+    """Of a file in a folder that the caller owns."""
+    with about(path), Database(path, "owned") as database:
+        header = database.header()
+    if path != file_of(path.parent, header.name):
+        raise damage(
+            path, f"it holds the space {header.name!r}, whose file is {file_of(path.parent, header.name).name}"
+        )
+    return header
+
+
+def space_names(folder: Path) -> list[str]:
+    headers = (read_header(path) for path in sorted(folder.glob(f"*{SUFFIX}")))
+    return [header.name for header in headers if not header.dropped]

@@ -1,0 +1,109 @@
+"""The requests that go to one space and get their result at once. Each is thin over an operation of `Space`."""
+
+from dataclasses import asdict
+from typing import Any
+
+from lemmalog.protocol import messages
+from lemmalog.workers.handles import Cursor, Handles, Upload
+
+from lemmalog.errors import LimitError
+from lemmalog.limits import Limits
+from lemmalog.rows import Integers
+from lemmalog.space.batches import batch_id
+from lemmalog.space.space import Space
+from lemmalog.values import check_label
+
+
+class Operations:
+    """A method for each operation, with the arguments that the wire specification gives it."""
+
+    def __init__(self, handles: Handles, limits: Limits) -> None:
+        self._handles = handles
+        self._limits = limits
+
+    def repeat(self, space: Space, epoch: int, upload: str | None = None, **arguments: object) -> object:
+        """The result of a write that was applied before. Its warnings and faults are not kept."""
+        if upload in self._handles.all:
+            self._claim(space, upload, ())
+        return {"id": batch_id(epoch), "epoch": epoch, "warnings": (), "faults": ()}
+
+    def install(self, space: Space, text: str) -> object:
+        return {name: value for name, value in asdict(space.install(text)).items() if name != "text"}
+
+    def uninstall(self, space: Space, batch: str) -> object:
+        return messages.encode_commit(space.uninstall(batch))
+
+    def stage(self, space: Space, upload: str | None, chunk: bytes) -> str:
+        upload = upload or self._handles.keep(Upload(space))
+        staged = self._handles.find(space, upload, Upload)
+        staged.chunks.append(chunk)
+        staged.size += len(chunk) + 64
+        if self._handles.staged_bytes(space) > self._limits.memory:
+            self._handles.pop(upload)
+            raise LimitError(f"the space's uploads have more than {self._limits.memory:,} bytes", "raise --max-memory")
+        return upload
+
+    def load(
+        self,
+        space: Space,
+        relation: str,
+        rows: Any,
+        upload: str | None,
+        width: int | None,
+        source: str,
+        confidence: float,
+    ) -> object:
+        staged = self._claim(space, upload, rows or ())
+        everything = staged if width is None else Integers(width, staged.chunks)
+        return messages.encode_commit(space.load(relation, everything, source, confidence))
+
+    def apply(
+        self, space: Space, changes: Any, upload: str | None, source: str | None, agent: str, **guard: Any
+    ) -> object:
+        if upload:
+            changes = self._claim(space, upload, changes)
+        return messages.encode_commit(space.apply(changes, source, check_label(agent, "agent"), **guard))
+
+    def query(self, space: Space, goal: str, bind: Any) -> object:
+        asked, rows, epoch, faults = space.query(goal, bind)
+        cursor = Cursor(space, rows)
+        page, confidences, _ = cursor.page()
+        return {
+            "columns": asked.columns,
+            "epoch": epoch,
+            "warnings": asked.warnings,
+            "faults": [asdict(fault) for fault in faults],
+            "rows": page,
+            "confidences": confidences,
+            "cursor": None if cursor.is_done() else self._handles.keep(cursor),
+        }
+
+    def fetch(self, space: Space, cursor: str) -> object:
+        found = self._handles.find(space, cursor, Cursor)
+        page, confidences, _ = found.page()
+        if found.is_done():
+            self._handles.pop(cursor)
+        return {"rows": page, "confidences": confidences, "cursor": None if found.is_done() else cursor}
+
+    def count(self, space: Space, goal: str, bind: Any) -> int:
+        return space.count(goal, bind)
+
+    def batches(self, space: Space) -> object:
+        return [asdict(batch) for batch in space.batches()]
+
+    def relations(self, space: Space) -> object:
+        return space.relations()
+
+    def explain(self, space: Space) -> object:
+        return asdict(space.explain())
+
+    def status(self, space: Space) -> object:
+        return space.status()
+
+    def _claim(self, space: Space, upload: str | None, tail: Any) -> Upload:
+        staged = Upload(space)
+        if upload is not None:
+            staged = self._handles.find(space, upload, Upload)
+            self._handles.pop(upload)
+        staged.tail = tail
+        return staged
