@@ -57,10 +57,18 @@ def unpack(frame: bytes, trusted: bool = False) -> Any:
 
 
 def encode_request(header: Header, arguments: dict[str, Any]) -> tuple[bytes, bytes]:
+    return encode_header(header), encode_body(arguments)
+
+
+def encode_header(header: Header) -> bytes:
+    return pack((VERSION, *header))
+
+
+def encode_body(arguments: dict[str, Any]) -> bytes:
     body = pack(arguments)
     if len(body) > MAX_MESSAGE - _MAX_HEADER:
         raise LimitError(f"a request has more than {MAX_MESSAGE:,} bytes", "send less at a time")
-    return pack((VERSION, *header)), body
+    return body
 
 
 def decode_header(frame: bytes) -> Header:
@@ -80,9 +88,12 @@ def encode_reply(number: int, result: object) -> tuple[bytes, bytes]:
 
 def encode_error(number: int, error: Error) -> tuple[bytes, bytes]:
     """`number` is 0 if the request's own could not be read."""
-    body = {"type": type(error).__name__, "cause": error.cause, "fix": error.fix}
-    details = {"line": error.line, "column": error.column, "rows": getattr(error, "rows", None)}
-    return pack((VERSION, number, False)), pack(body | details)
+    return pack((VERSION, number, False)), pack(error_fields(error))
+
+
+def error_fields(error: Error) -> dict[str, object]:
+    fields = {"type": type(error).__name__, "cause": error.cause, "fix": error.fix}
+    return fields | {"line": error.line, "column": error.column, "rows": getattr(error, "rows", None)}
 
 
 def is_success(header: bytes) -> bool:
@@ -92,14 +103,21 @@ def is_success(header: bytes) -> bool:
 
 def decode_reply(header: bytes, body: bytes) -> tuple[int, Any]:
     """The id of the request, and its result or its `Error`."""
-    match unpack(header), unpack(body, trusted=True):
-        case [(_, int(number), True), result]:
-            return number, result
-        case [(_, int(number), False), {"type": str(kind), "cause": str(cause), "fix": str(fix)} as fields]:
-            error = _ERRORS.get(kind, Error)(cause, fix, fields.get("line"), fields.get("column"))
-            if isinstance(error, ConflictError):
-                error.rows = list(fields.get("rows") or ())
-            return number, error
+    match unpack(header):
+        case (_, int(number), bool(succeeded)):
+            return number, decode_outcome(succeeded, unpack(body, trusted=True))
+    raise foreign_reply()
+
+
+def decode_outcome(succeeded: bool, body: Any) -> Any:
+    if succeeded:
+        return body
+    match body:
+        case {"type": str(kind), "cause": str(cause), "fix": str(fix)}:
+            error = _ERRORS.get(kind, Error)(cause, fix, body.get("line"), body.get("column"))
+            if isinstance(error, ConflictError) and isinstance(body.get("rows"), tuple):
+                error.rows = list(body["rows"])
+            return error
     raise foreign_reply()
 
 

@@ -10,6 +10,7 @@ from lemmalog.errors import ProtocolError
 from lemmalog.results import Arrangement, Batch, Commit, Explanation, Fault, Operator
 
 PAGE_BYTES = 1 << 20
+MAX_BUNDLE = 256
 LEASE_SECONDS = 600
 MAX_WAIT_SECONDS = 30
 
@@ -49,6 +50,7 @@ ARGUMENTS: dict[str, dict[str, tuple[type, ...]]] = {
         "bind": _ANY,
         "ticket": _TICKET,
     },
+    "bundle": {"bodies": _ARRAY},
     "query": {"goal": _ANY, "bind": _ANY},
     "count": {"goal": _ANY, "bind": _ANY},
     "fetch": {"cursor": _TEXT},
@@ -59,6 +61,12 @@ ARGUMENTS: dict[str, dict[str, tuple[type, ...]]] = {
 
 
 WRITES = frozenset(operation for operation, arguments in ARGUMENTS.items() if "ticket" in arguments)
+
+
+def check_bundle(bodies: tuple[Any, ...]) -> tuple[bytes, ...]:
+    if not (0 < len(bodies) <= MAX_BUNDLE and all(isinstance(body, bytes) for body in bodies)):
+        raise ProtocolError(f"a bundle is not 1 to {MAX_BUNDLE} bins", "follow the wire specification")
+    return bodies
 
 
 def check_ticket(ticket: object) -> tuple[bytes, int, int]:

@@ -154,6 +154,9 @@ async def test_tasks_pipeline_in_order_and_a_cancelled_poll_loses_nothing(daemon
             assert (await anext(feed)).events == [Added("p", (number,))]
         commits = await asyncio.gather(*(mem.apply([("q", (number,), +1)]) for number in range(3000)))
         assert [commit.epoch for commit in commits] == list(range(21, 3021))
+        claims = [mem.apply([("owner", (task // 2, task), +1)], unless=f"owner({task // 2}, _)") for task in range(6)]
+        outcomes = await asyncio.gather(*claims, mem.apply([("q", (None,), +1)]), return_exceptions=True)
+        assert [type(outcome).__name__ for outcome in outcomes] == ["Commit", "ConflictError"] * 3 + ["DataError"]
 
 
 def test_the_log_holds_no_facts(start_daemon):

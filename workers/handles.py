@@ -10,7 +10,7 @@ import secrets
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from lemmalog.protocol.codec import unpack
 from lemmalog.protocol.messages import LEASE_SECONDS, PAGE_BYTES
@@ -19,6 +19,9 @@ from lemmalog.dataflow.kernels.zset import ZSet
 from lemmalog.errors import LimitError, ProtocolError, UnavailableError
 from lemmalog.space.feeds import Feed, Part
 from lemmalog.space.space import Space
+
+Answer = Callable[[object], object]
+"""Sends the reply to a request: its result, or an `Error`."""
 
 MAX_TRANSFERS = 1000
 _RUN_BYTES = 32
@@ -61,13 +64,6 @@ class Cursor(Handle):
         return self.position == self.rows.count
 
 
-class Caller(NamedTuple):
-    """Where a reply goes."""
-
-    serial: bytes
-    id: int
-
-
 @dataclass(eq=False)
 class Stream(Handle):
     """A subscription. It keeps the last page until the next is asked for, in case the client gave up on the reply."""
@@ -75,7 +71,7 @@ class Stream(Handle):
     feed: Feed
     pages: int = 0
     last: list[Any] = field(default_factory=list)
-    waiter: Caller | None = None
+    waiter: Answer | None = None
     deadline: float = 0.0
     _epoch: int = 0
     _parts: deque[Part] = field(default_factory=deque)

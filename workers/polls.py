@@ -5,17 +5,17 @@ from collections.abc import Callable
 from typing import Any
 
 from lemmalog.protocol.messages import MAX_WAIT_SECONDS
-from lemmalog.workers.handles import Caller, Handles, Stream
+from lemmalog.workers.handles import Answer, Handles, Stream
 
 from lemmalog.errors import Error
 from lemmalog.space.space import Space
 
 
 class Polls:
-    """`reply` takes a result or an `Error`. Parked polls are answered only while nothing is prepared."""
+    """Parked polls are answered only while nothing is prepared."""
 
-    def __init__(self, handles: Handles, reply: Callable[[Caller, object], object], timer: Callable[[], float]) -> None:
-        self._handles, self._reply, self._timer = handles, reply, timer
+    def __init__(self, handles: Handles, timer: Callable[[], float]) -> None:
+        self._handles, self._timer = handles, timer
         self._woken: dict[str, None] = {}
         self.deadline = math.inf
         """No parked poll's wait ends before this."""
@@ -27,14 +27,14 @@ class Polls:
         relations = [view.name for view in feed.views]
         return {"subscription": name, "instance": instance, "relations": relations, "warnings": feed.warnings}
 
-    def poll(self, space: Space, caller: Caller, subscription: str, page: int, wait: float) -> None:
+    def poll(self, space: Space, answer: Answer, subscription: str, page: int, wait: float) -> None:
         if subscription not in self._handles.all:
-            self._reply(caller, None)
+            answer(None)
             return
         stream = self._handles.find(space, subscription, Stream)
         self._answer(stream, ())  # a poll that the client gave up on
         updates = stream.page(page)
-        stream.waiter = caller
+        stream.waiter = answer
         if updates or not wait > 0:
             self._answer(stream, updates or space.transactions.committed)
         else:
@@ -67,5 +67,5 @@ class Polls:
 
     def _answer(self, stream: Stream, result: object) -> None:
         if stream.waiter:
-            self._reply(stream.waiter, result)
+            stream.waiter(result)
             stream.waiter = None

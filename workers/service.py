@@ -14,7 +14,7 @@ from typing import Any
 
 import structlog
 from lemmalog.protocol import codec, messages
-from lemmalog.workers.handles import Caller, Handles, Stream
+from lemmalog.workers.handles import Answer, Handles, Stream
 from lemmalog.workers.marker import Marker
 from lemmalog.workers.operations import Operations
 from lemmalog.workers.polls import Polls
@@ -25,7 +25,7 @@ from lemmalog.limits import Limits
 from lemmalog.space.receipts import Ticket
 from lemmalog.space.space import Space
 
-_LATER = object()  # the result of a poll, which answers for itself
+_LATER = object()  # the result of a poll or a bundle, which answers for itself
 _log = structlog.get_logger()
 
 
@@ -44,32 +44,18 @@ class Service:
         self._residents = Residents(folder, limits, marker.space)
         self._handles = Handles(timer)
         self._operations = Operations(self._handles, limits)
-        self._polls = Polls(self._handles, self._reply, timer)
+        self._polls = Polls(self._handles, timer)
         self._dirty: dict[str, Space] = {}
+        self._serial = b""
         self._next_second = 0.0
 
     def handle(self, serial: bytes, header_frame: bytes, body: bytes) -> None:
         """Serve a request whose header the gateway has checked."""
         header = codec.decode_header(header_frame)
-        caller = Caller(serial, header.id)
+        self._serial = serial
         self._marker.request(serial)
-        try:
-            result = self._dispatch(caller, header, messages.check_arguments(header.operation, codec.unpack(body)))
-        except Error as error:
-            _log.debug("refused", space=header.space, operation=header.operation, error=type(error).__name__)
-            result = error.with_traceback(None)
-        except Exception as error:
-            _log.exception("failed", space=header.space, operation=header.operation)
-            result = Error(f"the worker failed with {type(error).__name__}", "report this, with the daemon's log")
+        self._serve(header.space, header.operation, body, partial(self._reply, serial, header.id))
         self._marker.clear()
-        if result is _LATER:
-            return
-        space = self._residents.spaces.get(header.space)
-        if space and space.transactions.prepared:
-            space.transactions.waiters.append(partial(self._reply_committed, caller, result))
-            self._dirty[header.space] = space
-        else:
-            self._reply(caller, result)
 
     def flush(self) -> None:
         """Commit and answer the writes, and then do whatever else is due."""
@@ -95,8 +81,37 @@ class Service:
         self.flush()
         self._residents.close()
 
-    def _dispatch(self, caller: Caller, header: codec.Header, arguments: dict[str, Any]) -> object:
-        name, operation = header.space, header.operation
+    def _serve(self, name: str, operation: str, body: bytes, answer: Answer) -> None:
+        try:
+            result = self._dispatch(name, operation, messages.check_arguments(operation, codec.unpack(body)), answer)
+        except Error as error:
+            _log.debug("refused", space=name, operation=operation, error=type(error).__name__)
+            result = error.with_traceback(None)
+        except Exception as error:
+            _log.exception("failed", space=name, operation=operation)
+            result = Error(f"the worker failed with {type(error).__name__}", "report this, with the daemon's log")
+        if result is _LATER:
+            return
+        space = self._residents.spaces.get(name)
+        if space and space.transactions.prepared:
+            space.transactions.waiters.append(partial(_answer_committed, answer, result))
+            self._dirty[name] = space
+        else:
+            answer(result)
+
+    def _serve_bundle(self, name: str, bodies: tuple[bytes, ...], answer: Answer) -> None:
+        """Each body is an `apply` of its own. They are answered in order, so the last answer completes the reply."""
+        results: list[tuple[bool, object]] = []
+
+        def collect(result: object) -> None:
+            results.append((False, codec.error_fields(result)) if isinstance(result, Error) else (True, result))
+            if len(results) == len(bodies):
+                answer(results)
+
+        for body in bodies:
+            self._serve(name, "apply", body, collect)
+
+    def _dispatch(self, name: str, operation: str, arguments: dict[str, Any], answer: Answer) -> object:
         if operation == "overview":
             self.flush()
             return {
@@ -104,10 +119,14 @@ class Service:
                 "spaces": {name: each.status() for name, each in self._residents.spaces.items()},
             }
         residents = self._residents
-        space = residents.open(name, bool(arguments["bare"])) if operation == "open" else residents.find(name)
-        self._marker.request(caller.serial)  # again, after a recovery
+        if (space := residents.spaces.get(name)) is None:
+            space = residents.open(name, bool(arguments["bare"])) if operation == "open" else residents.find(name)
+            self._marker.request(self._serial)  # in place of the recovery
         if operation in messages.WRITES:
             return self._write(space, operation, arguments)
+        if operation == "bundle":
+            self._serve_bundle(name, messages.check_bundle(arguments["bodies"]), answer)
+            return _LATER
         if operation != "stage":
             self._commit(name, space)
         match operation:
@@ -121,7 +140,7 @@ class Service:
                     arguments["since"] = None
                 return self._polls.subscribe(space, instance, **arguments)
             case "poll":
-                self._polls.poll(space, caller, **arguments)
+                self._polls.poll(space, answer, **arguments)
                 return _LATER
             case "release":
                 return self._release(space, arguments["handle"])
@@ -143,18 +162,9 @@ class Service:
         except (StorageError, MemoryError) as error:  # which each write has been answered with
             _log.error("writes refused", space=name, cause=getattr(error, "cause", "out of memory"))
 
-    def _reply_committed(self, caller: Caller, result: object, failure: BaseException | None) -> None:
-        if failure and not isinstance(failure, Error):
-            failure = UnavailableError(f"the commit failed with {type(failure).__name__}", "try again")
-        self._reply(caller, failure or result)
-
-    def _reply(self, caller: Caller, result: object) -> None:
-        frames = (
-            codec.encode_error(caller.id, result)
-            if isinstance(result, Error)
-            else codec.encode_reply(caller.id, result)
-        )
-        self._send(caller.serial, *frames)
+    def _reply(self, serial: bytes, number: int, result: object) -> None:
+        frames = codec.encode_error(number, result) if isinstance(result, Error) else codec.encode_reply(number, result)
+        self._send(serial, *frames)
 
     def _drop(self, name: str, space: Space) -> int:
         facts = space.facts()
@@ -185,6 +195,12 @@ class Service:
             if handle.expires <= now:
                 with _logging_errors():
                     self._release(handle.space, key)
+
+
+def _answer_committed(answer: Answer, result: object, failure: BaseException | None) -> None:
+    if failure and not isinstance(failure, Error):
+        failure = UnavailableError(f"the commit failed with {type(failure).__name__}", "try again")
+    answer(failure or result)
 
 
 @contextmanager

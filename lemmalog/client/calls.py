@@ -21,7 +21,7 @@ class Calls:
         self._space = check_space_name(space)
         self._agent = check_label(agent, "agent")
         self._patience = check_seconds(reconnect, "reconnect")
-        self._writer = Writer(self._request, self._patience)
+        self._writer = Writer(self._space, self._patience)
         self._feeds: list[Feed] = []
 
     def open(self, bare: bool, timeout: float | None) -> Call[None]:

@@ -18,6 +18,8 @@ class Request(NamedTuple):
     space: str
     operation: str
     arguments: dict[str, Any]
+    sociable: bool = False
+    """Whether it is an `apply` that may travel in a bundle with others."""
 
     def encode(self, number: int) -> tuple[bytes, bytes]:
         return codec.encode_request(codec.Header(number, self.space, self.operation), self.arguments)

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, count, islice
 from typing import Any
@@ -18,8 +18,8 @@ _MOST_IN_CHUNK = 20_000
 class Writer:
     """Gives each write a ticket, by which the space knows it again, even after a crash."""
 
-    def __init__(self, request: Callable[..., Request], patience: float) -> None:
-        self._request, self._patience = request, patience
+    def __init__(self, space: str, patience: float) -> None:
+        self._space, self._patience = space, patience
         self._start()
 
     def write(self, operation: str, chunks: Iterable[bytes] = (), **arguments: object) -> Call[Any]:
@@ -36,7 +36,10 @@ class Writer:
                 arguments["upload"] = yield from self._stage(kept, remaining)
             with self._lock:
                 floor = next(iter(self._unsettled))
-            return (yield self._request(operation, ticket=(self._client, number, floor), **arguments))
+            # Only a first try is bundled, so that the daemon can tell which write it is that kills a worker.
+            sociable = operation == "apply" and "ticket" not in arguments
+            arguments["ticket"] = self._client, number, floor
+            return (yield Request(self._space, operation, arguments, sociable))
 
         try:
             return (yield from persist(attempt, self._patience))
@@ -58,11 +61,11 @@ class Writer:
                     kept += islice(remaining, 1)
                 if position == len(kept):
                     break
-                upload = yield self._request("stage", upload=upload, chunk=kept[position])
+                upload = yield Request(self._space, "stage", {"upload": upload, "chunk": kept[position]})
         except Exception:
             if upload:
                 with suppress(Error):
-                    yield self._request("release", handle=upload)
+                    yield Request(self._space, "release", {"handle": upload})
             raise
         return upload
 

@@ -10,7 +10,7 @@ from lemmalog.values import check_space_name
 
 READ, WRITE, ADMIN = 1, 2, 3
 _LEVELS = {"none": 0, "read": READ, "write": WRITE, "admin": ADMIN}
-_NEEDED = dict.fromkeys(("install", "uninstall", "stage", "load", "apply"), WRITE) | {"drop_space": ADMIN}
+_NEEDED = dict.fromkeys(("install", "uninstall", "stage", "load", "apply", "bundle"), WRITE) | {"drop_space": ADMIN}
 _OTHERS = "*"
 
 

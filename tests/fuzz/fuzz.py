@@ -32,6 +32,7 @@ REQUESTS = [
     ("apply", {"changes": [["p", [1, "a"], 1, 0.5]], "agent": "a", "unless": "p(X, _)", "bind": {"X": 7}}),
     ("load", {"relation": "p", "rows": [[1, 2.5]], "source": "s", "confidence": 1, "width": None}),
     ("stage", {"chunk": msgpack.packb([[1, 2]])}),
+    ("bundle", {"bodies": [msgpack.packb({"changes": [["p", [1], 1]], "agent": "a"})] * 2}),
     ("query", {"goal": "p(X, Y)", "bind": {"X": 1}}),
     ("subscribe", {"goals": ["p(X, _)"], "since": 1}),
     ("poll", {"subscription": "s", "page": 0, "wait": 0}),
