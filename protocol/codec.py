@@ -1,7 +1,7 @@
 """Frames to values and back. A message is a header, which is all that the gateway reads, and a body."""
 
 import reprlib
-from collections.abc import Collection, Mapping, Set
+from collections.abc import Collection, Iterator, Mapping, Set
 from typing import Any, NamedTuple
 
 import msgpack
@@ -14,6 +14,7 @@ VERSION = 1
 MAX_MESSAGE = 32 << 20
 _MAX_HEADER = 1024
 _SMALL_FRAME = 4096
+_MALFORMED = (ValueError, TypeError, OverflowError, msgpack.UnpackException)
 _TRUE = 0xC3
 _SPEC = "follow the wire specification"
 _ERRORS = {name: kind for name, kind in vars(errors).items() if isinstance(kind, type) and issubclass(kind, Error)}
@@ -47,13 +48,39 @@ def unpack(frame: bytes, trusted: bool = False) -> Any:
     """Arrays become tuples."""
     try:
         if len(frame) > _SMALL_FRAME and not trusted:
-            # Unpacking allocates each array at the length that it claims, so first see that the claims are true.
-            skipper = msgpack.Unpacker(max_buffer_size=len(frame))
-            skipper.feed(frame)
-            skipper.skip()
+            _check_lengths(frame)
         return msgpack.unpackb(frame, use_list=False)
-    except (ValueError, TypeError, OverflowError, msgpack.UnpackException) as error:
-        raise ProtocolError(f"a frame is not valid msgpack ({type(error).__name__})", _SPEC) from None
+    except _MALFORMED as error:
+        raise _malformed(error) from None
+
+
+def unpack_items(frame: bytes) -> Iterator[Any]:
+    """The items of an array, one at a time: each is still in the processor's cache when it is used."""
+    try:
+        _check_lengths(frame)
+        unpacker = _unpacker(frame)
+        unpacker.read_array_header()
+        yield from unpacker
+    except _MALFORMED as error:
+        raise _malformed(error) from None
+
+
+def _check_lengths(frame: bytes) -> None:
+    """Unpacking allocates each array at the length that it claims, so first see that the claims are true."""
+    unpacker = _unpacker(frame)
+    unpacker.skip()
+    if unpacker.tell() != len(frame):
+        raise ValueError
+
+
+def _unpacker(frame: bytes) -> Any:
+    unpacker = msgpack.Unpacker(use_list=False, max_buffer_size=len(frame) + 1)
+    unpacker.feed(frame)
+    return unpacker
+
+
+def _malformed(error: Exception) -> ProtocolError:
+    return ProtocolError(f"a frame is not valid msgpack of the right shape ({type(error).__name__})", _SPEC)
 
 
 def encode_request(header: Header, arguments: dict[str, Any]) -> tuple[bytes, bytes]:

@@ -115,7 +115,9 @@ def test_a_slow_subscriber_gets_a_snapshot(start_daemon):
 def test_the_memory_limit_holds_for_uploads_and_rules(start_daemon):
     with start_daemon("--max-memory", "8000000").connect() as mem:
         with pytest.raises(LimitError, match="upload"):
-            mem.load("p", ((number, "x" * 100) for number in range(10**9)))
+            mem.apply(("p", (number, "x" * 100), +1) for number in range(10**9))
+        with pytest.raises(LimitError, match="past 8,000,000 bytes"):
+            mem.load("p", ((f"text {number}",) for number in range(10**9)))
         mem.load("p", [(number,) for number in range(2000)])
         with pytest.raises(LimitError, match="pairs:"):
             mem.install("pairs: q(X, Y) :- p(X), p(Y).")

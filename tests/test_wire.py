@@ -49,8 +49,8 @@ def test_a_client_needs_only_the_specification(wire):
     assert wire("poll", page=0, **poll) == [[1, [[0, 0, [], None], [2, 0, [], None]], True]]
     assert wire("poll", page=1, **poll) == 1
 
-    upload = wire("stage", chunk=struct.pack("<4q", 1, 2, 3, 4))
-    assert wire("load", relation="p", upload=upload, width=2, source="s", confidence=1) == {"epoch": 2, "faults": []}
+    upload = wire("stage", chunk=struct.pack("<4q", 1, 2, 3, 4), width=2)
+    assert wire("load", relation="p", upload=upload, rows=[], source="s", confidence=1) == {"epoch": 2, "faults": []}
     assert wire("apply", changes=[["p", [1, 2], -1], ["p", ["x", 0], 1, 0.5]], agent="a")["epoch"] == 3
     page = [[2, [[2, 0, [[1], [3]], None]], True], [3, [[1, 0, [[1]], None], [2, 0, [["x"]], [0.5]]], True]]
     assert wire("poll", page=1, **poll) == wire("poll", page=1, **poll) == page
@@ -68,9 +68,9 @@ def test_a_client_needs_only_the_specification(wire):
         ("query", {"goal": "p(X)", "extra": 1}, "ProtocolError"),
         ("apply", {"changes": 1, "agent": "a"}, "ProtocolError"),
         ("fetch", {"cursor": "none"}, "UnavailableError"),
-        ("load", {"relation": "p", "upload": "none", "source": "s", "confidence": 1}, "UnavailableError"),
+        ("load", {"relation": "p", "upload": "none", "rows": [], "source": "s", "confidence": 1}, "UnavailableError"),
         ("load", {"relation": "p", "rows": [[{"a": 1}]], "source": "s", "confidence": 1}, "DataError"),
-        ("load", {"relation": "p", "width": 2**63, "source": "s", "confidence": 1}, "LimitError"),
+        ("bundle", {"bodies": []}, "ProtocolError"),
         ("count", {"goal": "p(X)", "bind": {"X": msgpack.ExtType(1, b"")}}, "DataError"),
     ],
 )
@@ -79,13 +79,14 @@ def test_a_bad_request_gets_an_error(wire, operation, arguments, error):
 
 
 @pytest.mark.parametrize(
-    ("chunk", "width"), [(b"\xc1", None), (b"\x01", None), (bytes(24), 2), (bytes(8), 0), (bytes(8), -1)]
+    ("chunk", "width"), [(b"\xc1", 0), (b"\x01", 0), (b"\x90", None), (bytes(24), 2), (bytes(8), 2**63), (bytes(8), -1)]
 )
 def test_a_bad_chunk_loads_nothing(wire, chunk, width):
-    upload = wire("stage", chunk=chunk)
-    assert wire("load", relation="p", upload=upload, width=width, source="s", confidence=1) in (
+    upload = wire("stage", chunk=chunk, width=width)
+    assert wire("load", relation="p", upload=upload, rows=[], source="s", confidence=1) in (
         "ProtocolError",
         "DataError",
+        "LimitError",
     )
     assert wire("relations") == {}
 

@@ -9,14 +9,17 @@ import reprlib
 import secrets
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, TypeVar
 
-from lemmalog.protocol.codec import unpack
+from lemmalog.protocol.codec import unpack_items
 from lemmalog.protocol.messages import LEASE_SECONDS, PAGE_BYTES
 
 from lemmalog.dataflow.kernels.zset import ZSet
-from lemmalog.errors import LimitError, ProtocolError, UnavailableError
+from lemmalog.errors import Error, LimitError, ProtocolError, UnavailableError
+from lemmalog.rows import Integers
 from lemmalog.space.feeds import Feed, Part
 from lemmalog.space.space import Space
 
@@ -35,17 +38,28 @@ class Handle:
 
 @dataclass(eq=False)
 class Upload(Handle):
+    """Changes wait as they came. Rows are encoded as soon as the worker has time, while the client packs the next."""
+
+    width: int | None
+    """None for changes, 0 for rows, or the number of integers in a row."""
     chunks: list[bytes] = field(default_factory=list)
     size: int = 0
     tail: Iterable[Any] = ()
+    rows: ZSet | None = None
+    error: Error | None = None
 
     def __iter__(self) -> Iterator[Any]:
-        """The rows or changes in the chunks, and then those of `tail`."""
-        for chunk in self.chunks:
-            if not isinstance(items := unpack(chunk), tuple):
-                raise ProtocolError("a chunk is not an array", "follow the wire specification")
-            yield from items
-        yield from self.tail
+        """The items in the chunks, and then those of `tail`."""
+        return chain(chain.from_iterable(map(unpack_items, self.chunks)), self.tail)
+
+    def encode(self) -> None:
+        """A refusal is kept for the client's next request."""
+        if self.width is not None and not self.error:
+            try:
+                self.rows = self.space.encode(Integers(self.width, self.chunks) if self.width else self, self.rows)
+            except Error as error:
+                self.rows, self.error = None, copy(error)
+            self.chunks, self.size = [], 0
 
 
 @dataclass(eq=False)
@@ -148,6 +162,11 @@ class Handles:
     def pop(self, name: str) -> Handle:
         self._transfers.pop(name, None)
         return self.all.pop(name)
+
+    def encode_uploads(self) -> None:
+        for each in self._transfers.values():
+            if isinstance(each, Upload) and each.chunks:
+                each.encode()
 
     def staged_bytes(self, space: Space) -> int:
         return sum(each.size for each in self._transfers.values() if isinstance(each, Upload) and each.space is space)

@@ -6,9 +6,8 @@ from typing import Any
 from lemmalog.protocol import messages
 from lemmalog.workers.handles import Cursor, Handles, Upload
 
-from lemmalog.errors import LimitError
+from lemmalog.errors import LimitError, ProtocolError
 from lemmalog.limits import Limits
-from lemmalog.rows import Integers
 from lemmalog.space.batches import batch_id
 from lemmalog.space.space import Space
 from lemmalog.values import check_label
@@ -23,7 +22,7 @@ class Operations:
 
     def repeat(self, space: Space, epoch: int, upload: str | None = None, **arguments: object) -> object:
         """The result of a write that was applied before. Its warnings and faults are not kept."""
-        if upload in self._handles.all:
+        if upload and upload in self._handles.all:
             self._claim(space, upload, ())
         return {"id": batch_id(epoch), "epoch": epoch, "warnings": (), "faults": ()}
 
@@ -33,35 +32,36 @@ class Operations:
     def uninstall(self, space: Space, batch: str) -> object:
         return messages.encode_commit(space.uninstall(batch))
 
-    def stage(self, space: Space, upload: str | None, chunk: bytes) -> str:
-        upload = upload or self._handles.keep(Upload(space))
+    def stage(self, space: Space, upload: str | None, chunk: bytes, width: int | None) -> str:
+        upload = upload or self._handles.keep(Upload(space, width))
         staged = self._handles.find(space, upload, Upload)
         staged.chunks.append(chunk)
         staged.size += len(chunk) + 64
         if self._handles.staged_bytes(space) > self._limits.memory:
+            staged.error = LimitError(
+                f"the space's uploads have more than {self._limits.memory:,} bytes", "raise --max-memory"
+            )
+        if staged.error:
             self._handles.pop(upload)
-            raise LimitError(f"the space's uploads have more than {self._limits.memory:,} bytes", "raise --max-memory")
+            raise staged.error
         return upload
 
     def load(
-        self,
-        space: Space,
-        relation: str,
-        rows: Any,
-        upload: str | None,
-        width: int | None,
-        source: str,
-        confidence: float,
+        self, space: Space, relation: str, rows: Any, upload: str | None, source: str, confidence: float
     ) -> object:
-        staged = self._claim(space, upload, rows or ())
-        everything = staged if width is None else Integers(width, staged.chunks)
-        return messages.encode_commit(space.load(relation, everything, source, confidence))
+        if upload is not None:
+            staged = self._claim(space, upload, rows)
+            staged.encode()
+            if staged.rows is None:
+                raise staged.error or ProtocolError("the upload holds changes, not rows", "stage it with a `width`")
+            rows = staged.rows
+        return messages.encode_commit(space.load(relation, rows, source, confidence))
 
     def apply(
         self, space: Space, changes: Any, upload: str | None, source: str | None, agent: str, **guard: Any
     ) -> object:
-        if upload:
-            changes = self._claim(space, upload, changes)
+        if upload is not None and (changes := self._claim(space, upload, changes)).width is not None:
+            raise ProtocolError("the upload holds rows, not changes", "stage it without a `width`")
         return messages.encode_commit(space.apply(changes, source, check_label(agent, "agent"), **guard))
 
     def query(self, space: Space, goal: str, bind: Any) -> object:
@@ -100,10 +100,8 @@ class Operations:
     def status(self, space: Space) -> object:
         return space.status()
 
-    def _claim(self, space: Space, upload: str | None, tail: Any) -> Upload:
-        staged = Upload(space)
-        if upload is not None:
-            staged = self._handles.find(space, upload, Upload)
-            self._handles.pop(upload)
+    def _claim(self, space: Space, upload: str, tail: Any) -> Upload:
+        staged = self._handles.find(space, upload, Upload)
+        self._handles.pop(upload)
         staged.tail = tail
         return staged

@@ -67,6 +67,7 @@ class Service:
             self._marker.space(name)
             space.maintain()
         self._marker.clear()
+        self._handles.encode_uploads()
         now = self._timer()
         if now >= self._next_second:
             self._next_second = now + 1 - time.time() % 1

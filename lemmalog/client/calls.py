@@ -50,10 +50,10 @@ class Calls:
             "confidence": confidence,
         }
         if isinstance(checked := check_rows(rows), Integers):
-            arguments["width"], chunks = checked.width, checked.chunks
+            arguments["rows"], chunks, width = (), checked.chunks, checked.width
         else:
-            arguments["rows"], chunks = split(checked)
-        return messages.decode_commit((yield from self._writer.write("load", chunks, **arguments)))
+            (arguments["rows"], chunks), width = split(checked), 0
+        return messages.decode_commit((yield from self._writer.write("load", chunks, width, **arguments)))
 
     def apply(
         self,
@@ -68,7 +68,7 @@ class Calls:
         check_changes(changes)
         inline, chunks = split(changes)
         guard = {"only_if": only_if, "unless": unless, "bind": _plain(bind)}
-        write = self._writer.write("apply", chunks, changes=inline, source=source, agent=self._agent, **guard)
+        write = self._writer.write("apply", chunks, None, changes=inline, source=source, agent=self._agent, **guard)
         return messages.decode_commit((yield from write))
 
     def query(self, goal: str, bind: Bind | None = None) -> Call[Answer]:

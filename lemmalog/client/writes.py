@@ -22,7 +22,9 @@ class Writer:
         self._space, self._patience = space, patience
         self._start()
 
-    def write(self, operation: str, chunks: Iterable[bytes] = (), **arguments: object) -> Call[Any]:
+    def write(
+        self, operation: str, chunks: Iterable[bytes] = (), width: int | None = None, /, **arguments: object
+    ) -> Call[Any]:
         """`chunks` go ahead as an upload. They are kept until the reply, since a restart loses the upload."""
         if self._pid != os.getpid():  # a forked child is another client
             self._start()
@@ -33,7 +35,7 @@ class Writer:
 
         def attempt() -> Call[Any]:
             if chunks:
-                arguments["upload"] = yield from self._stage(kept, remaining)
+                arguments["upload"] = yield from self._stage(kept, remaining, width)
             with self._lock:
                 floor = next(iter(self._unsettled))
             # Only a first try is bundled, so that the daemon can tell which write it is that kills a worker.
@@ -53,7 +55,7 @@ class Writer:
         self._numbers = count(1)
         self._unsettled: dict[int, None] = {}
 
-    def _stage(self, kept: list[bytes], remaining: Iterator[bytes]) -> Call[str | None]:
+    def _stage(self, kept: list[bytes], remaining: Iterator[bytes], width: int | None) -> Call[str | None]:
         upload = None
         try:
             for position in count():
@@ -61,7 +63,9 @@ class Writer:
                     kept += islice(remaining, 1)
                 if position == len(kept):
                     break
-                upload = yield Request(self._space, "stage", {"upload": upload, "chunk": kept[position]})
+                upload = yield Request(
+                    self._space, "stage", {"upload": upload, "chunk": kept[position], "width": width}
+                )
         except Exception:
             if upload:
                 with suppress(Error):

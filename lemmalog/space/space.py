@@ -61,6 +61,7 @@ class Space:
 
     def install(self, text: str) -> Batch:
         source = Source.parse(text, self._catalog)
+        self.transactions.tidy()
         self.clock.tick(source.is_timed())
         return self._sparing(self._batches.install, source)
 
@@ -68,26 +69,26 @@ class Space:
         self.clock.tick()
         return self._sparing(self._batches.uninstall, batch)
 
-    def load(self, relation: str, rows: Rows | Integers, source: str, confidence: float) -> Commit:
+    def encode(self, rows: Rows | Integers, onto: ZSet | None = None) -> ZSet:
+        """Check rows ahead of their `load`. That is outside the transaction, so a generator may use this space."""
+        try:
+            return self._graph.encode(rows, onto)
+        except EXHAUSTION as error:
+            self._graph.hasten_sweep()
+            raise refusal(error, self._graph) from None
+
+    def load(self, relation: str, rows: Rows | ZSet, source: str, confidence: float) -> Commit:
         relation, source, cost = check_name(relation), check_label(source, "source"), to_cost(confidence)
+        self.transactions.tidy()
+        encoded = rows if isinstance(rows, ZSet) else self.encode(rows)
 
         def write() -> list[Arrangement]:
             if encoded.count and (table := self._catalog.resolve(relation, encoded.arity, True)):
                 self._graph.load(table, encoded, source, cost)
             return self._graph.propagate()
 
-        # The rows are read before the transaction begins, since a generator of them may use this space.
-        self.transactions.loads += 1
-        try:
-            encoded = self._graph.encode(rows)
-            self.clock.tick()
-            return self._sparing(self.transactions.prepare, write)
-        except EXHAUSTION as error:
-            self._graph.hasten_sweep()
-            raise refusal(error, self._graph) from None
-        finally:
-            self.transactions.loads -= 1
-            self.transactions.tidy()
+        self.clock.tick()
+        return self._sparing(self.transactions.prepare, write)
 
     def apply(
         self,
@@ -98,6 +99,7 @@ class Space:
         unless: str | None = None,
         bind: Bind | None = None,
     ) -> Commit:
+        self.transactions.tidy()
         if source is not None:
             source = agent = check_label(source, "source")
 

@@ -43,8 +43,6 @@ class Transactions:
         self._signed: dict[tuple[bytes, int], int] = {}
         self.faults: dict[str, tuple[int, Fault]] = {}
         """For each rule, how many transactions it had a fault in, and the latest."""
-        self.loads = 0
-        """How many loads hold encoded rows, whose values must not be swept."""
 
     def prepare(
         self,
@@ -149,7 +147,7 @@ class Transactions:
         graph = self._graph
         if graph.loose and graph.is_idle() and graph.prune(self._is_named):
             self._catalog.version += 1
-        if graph.is_sweep_due() and not self.loads:
+        if graph.is_sweep_due():
             graph.sweep_all()
 
     def _tell(self, error: BaseException | None) -> None:
@@ -169,8 +167,7 @@ class Transactions:
         """Abort the transaction under way. If a budget stopped it, raise the refusal."""
         refused = refusal(error, self._graph) if isinstance(error, EXHAUSTION) else None
         self._graph.abort()
-        if refused:
-            self._graph.hasten_sweep()
         self.tidy()
         if refused:
+            self._graph.hasten_sweep()  # for the next request, when nothing holds the refused one's values any more
             raise refused from None

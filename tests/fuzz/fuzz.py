@@ -30,8 +30,8 @@ PROGRAMS = [
 REQUESTS = [
     ("install", {"text": PROGRAMS[1], "ticket": [bytes(16), 1, 1]}),
     ("apply", {"changes": [["p", [1, "a"], 1, 0.5]], "agent": "a", "unless": "p(X, _)", "bind": {"X": 7}}),
-    ("load", {"relation": "p", "rows": [[1, 2.5]], "source": "s", "confidence": 1, "width": None}),
-    ("stage", {"chunk": msgpack.packb([[1, 2]])}),
+    ("load", {"relation": "p", "rows": [[1, 2.5]], "source": "s", "confidence": 1}),
+    ("stage", {"chunk": msgpack.packb([[1, 2]]), "width": 0}),
     ("bundle", {"bodies": [msgpack.packb({"changes": [["p", [1], 1]], "agent": "a"})] * 2}),
     ("query", {"goal": "p(X, Y)", "bind": {"X": 1}}),
     ("subscribe", {"goals": ["p(X, _)"], "since": 1}),

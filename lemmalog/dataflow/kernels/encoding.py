@@ -16,7 +16,7 @@ from lemmalog.rows import Integers, check_rows
 if not cython.compiled:
     from .native import CHUNK, FIRST_SYMBOL, NONE, ZERO_CODE, Bool, PyBytes_AsString, i64, p_i64, p_u32
     from .symbols import Symbols
-    from .zset import ZSet, new_zset
+    from .zset import ZSet
 
 
 def as_row(row: Any) -> Any:
@@ -38,12 +38,12 @@ def encode_row(symbols: Symbols, row: Any, cells: p_u32) -> None:
         cells[c] = symbols.encode(row[c])
 
 
-def encode_rows(symbols: Symbols, rows: Any) -> ZSet:
-    """Without rows, the arity is 0."""
+def encode_rows(symbols: Symbols, rows: Any, zset: ZSet) -> None:
+    """Append rows to a Z-set, which takes its arity from the first."""
     rows = check_rows(rows)
     if isinstance(rows, Integers):
-        return _encode_integers(symbols, rows)
-    zset: ZSet = new_zset(0, symbols, symbols.budget)
+        _encode_integers(symbols, rows, zset)
+        return
     values: list[object] = []  # of the last rows, which are not encoded yet
     for row in rows:
         try:
@@ -56,10 +56,10 @@ def encode_rows(symbols: Symbols, rows: Any) -> ZSet:
             raise error.within(f"row {zset.count + 1}") from None
         if len(values) + zset.arity > CHUNK:
             _encode_last(symbols, zset, values)
-        values.extend(row)
+        for value in row:
+            values.append(value)
         zset.extend(1)
     _encode_last(symbols, zset, values)
-    return zset
 
 
 @cython.cfunc
@@ -78,13 +78,15 @@ def _encode_last(symbols: Symbols, zset: ZSet, values: list[object]) -> None:
 
 
 @cython.cfunc
-def _encode_integers(symbols: Symbols, rows: Integers) -> ZSet:
+def _encode_integers(symbols: Symbols, rows: Integers, zset: ZSet) -> None:
     _check_arity(rows.width)
-    zset: ZSet = new_zset(max(rows.width, 0), symbols, symbols.budget)
+    if rows.width < 1 or (zset.count and rows.width != zset.arity):
+        raise DataError(f"rows cannot have the width {rows.width} here", "give every chunk the same positive width")
+    zset.arity = rows.width
     chunk: bytes
     i: i64
     for chunk in rows.chunks:
-        if zset.arity < 1 or len(chunk) % (8 * zset.arity):
+        if len(chunk) % (8 * zset.arity):
             raise DataError(f"a chunk does not hold whole rows of {zset.arity} integers", "check the width")
         count: i64 = len(chunk) // 8
         cells: p_u32 = zset.extend(count // zset.arity)
@@ -92,7 +94,6 @@ def _encode_integers(symbols: Symbols, rows: Integers) -> ZSet:
         for i in range(count):
             small: Bool = -ZERO_CODE <= integers[i] < FIRST_SYMBOL - ZERO_CODE
             cells[i] = integers[i] + ZERO_CODE if small else symbols.encode_integer(integers[i])
-    return zset
 
 
 @cython.cfunc

@@ -12,4 +12,4 @@ from lemmalog.dataflow.kernels.memory cimport Words
 from lemmalog.dataflow.kernels.native cimport *
 from lemmalog.dataflow.kernels.plan cimport Plan
 from lemmalog.dataflow.kernels.symbols cimport Symbols
-from lemmalog.dataflow.kernels.zset cimport ZSet
+from lemmalog.dataflow.kernels.zset cimport ZSet, new_zset

@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from heapq import heappop, heappush
 from typing import Any
+from weakref import WeakSet
 
 import cython
 
@@ -38,7 +39,7 @@ if not cython.compiled:
     from .native import CHUNK, NONE, READ, Bool, Chunk, i64, u32
     from .plan import Plan
     from .symbols import Symbols
-    from .zset import ZSet
+    from .zset import ZSet, new_zset
 
 _CHANGE = "pass (relation, row, +1), (relation, row, +1, confidence) or (relation, row, -1)"
 
@@ -52,6 +53,7 @@ class Engine:
     opened: list[Arrangement] | None  # by the transaction under way
     schedule: list[tuple[int, Stratum]]
     prepared: Any
+    encoded: Any
     untidy: list[Arrangement]
 
     def __init__(self, limits: Limits) -> None:
@@ -59,7 +61,7 @@ class Engine:
         self.symbols = Symbols(self.budget)
         self.run = Run(self.budget, self.symbols)
         self.schedule, self.untidy = [], []
-        self.prepared = deque()
+        self.prepared, self.encoded = deque(), WeakSet()
 
     def begin(self) -> None:
         self._start_request(False)
@@ -83,12 +85,16 @@ class Engine:
             stratum.scheduled = True
             heappush(self.schedule, (stratum.level, stratum))
 
-    def encode(self, rows: Rows | Integers) -> ZSet:
-        """Rows to `load` in the next transaction, with no sweep between."""
+    def encode(self, rows: Rows | Integers, onto: ZSet | None) -> ZSet:
+        """Rows to `load` later, which may be added to earlier ones. Sweeps spare their values."""
+        if onto is None:
+            onto = new_zset(0, self.symbols, self.budget)
+            self.encoded.add(onto)
         self._start_request(False)
         self.budget.grow()
         try:
-            return encode_rows(self.symbols, rows)
+            encode_rows(self.symbols, rows, onto)
+            return onto
         finally:
             self.budget.enforced = False
 
@@ -276,6 +282,9 @@ class Engine:
         self.symbols.start_marking()
         for table in tables:
             table.mark(self.symbols)
+        rows: ZSet
+        for rows in self.encoded:
+            self.symbols.mark(rows.cells, rows.count * rows.arity)
         self.symbols.sweep()
 
     def read(

@@ -75,6 +75,7 @@ cdef extern from *:
     const u32 MIX_2 "0x85EBCA6BU"
 
     void PyObject_GC_UnTrack(object) noexcept
+    void* PyUnicode_DATA(object) noexcept
     bint PyUnicode_IS_ASCII(object) noexcept
     void prefetch "__builtin_prefetch"(const void*) noexcept
     bint add_overflows "__builtin_add_overflow"(i64, i64, i64*) noexcept

@@ -22,12 +22,14 @@ if not cython.compiled:
         Chunk,
         PyList_GET_ITEM,
         PyLong_AsLongLongAndOverflow,
+        PyUnicode_DATA,
         PyUnicode_IS_ASCII,
         Ratio,
         f64,
         fabs,
         i64,
         isnan,
+        memcmp,
         p_f64,
         p_u32,
         prefetch,
@@ -54,8 +56,11 @@ def _hash(value: object) -> u32:
 @cython.cfunc
 @cython.inline
 def _is_same(left: object, right: object) -> Bool:
-    if type(left) is str and type(right) is str:
-        return cython.cast(str, left) == cython.cast(str, right)
+    if type(left) is str and type(right) is str and PyUnicode_IS_ASCII(left) and PyUnicode_IS_ASCII(right):
+        length: i64 = len(cython.cast(str, left))
+        return length == len(cython.cast(str, right)) and not memcmp(
+            PyUnicode_DATA(left), PyUnicode_DATA(right), length
+        )
     return left == right
 
 
@@ -188,7 +193,7 @@ class Symbols:
         """Keep these codes through the coming sweep."""
         i: i64
         for i in range(count):
-            if codes[i] >= FIRST_SYMBOL:
+            if FIRST_SYMBOL <= codes[i] < NONE:
                 self.marks.data[codes[i] - FIRST_SYMBOL] = 1
         self.marked += count
 

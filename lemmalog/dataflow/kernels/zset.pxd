@@ -5,6 +5,7 @@ from lemmalog.dataflow.kernels.native cimport *
 from lemmalog.dataflow.kernels.symbols cimport Dictionary, Symbols, decode
 
 cdef class ZSet:
+    cdef object __weakref__
     cdef readonly i64 arity, count, footprint
     cdef Buffer cell_buffer, cost_buffer
     cdef p_u32 cells
