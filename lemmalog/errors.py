@@ -63,6 +63,14 @@ class ProtocolError(Error):
 class UnavailableError(Error):
     """The daemon is gone or too busy. Unlike other errors, this leaves open whether a write was applied."""
 
+    sent = True
+    """False if the latest try is known not to have reached the daemon."""
+
+
+def failure(part: str, error: Exception) -> Error:
+    """For a fault of Lemmalog's own."""
+    return Error(f"the {part} failed with {type(error).__name__}", "report this, with the daemon's log")
+
 
 def no_space(name: str) -> UsageError:
     return UsageError(f"there is no space {name!r}", "connect again to make a new one")

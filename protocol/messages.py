@@ -20,7 +20,7 @@ _ANY = (object,)  # the space checks these, as it does for an embedded caller
 
 # The types that each argument may have. One that is left out is None.
 ARGUMENTS: dict[str, dict[str, tuple[type, ...]]] = {
-    "open": {"bare": (bool, NoneType)},
+    "open": {"bare": (bool, NoneType), "create": (bool, NoneType)},
     "spaces": {},
     "overview": {},
     "status": {},

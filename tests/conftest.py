@@ -23,11 +23,11 @@ class Daemon:
         self.address = f"ipc://{self.path}"
         self.data = Path(folder) / "socket.data"
         self._log = Path(folder) / "log"
-        self._options = options
+        self.options = options
         self.start()
 
     def start(self):
-        command = [sys.executable, "-P", "-m", "lemmalog", "serve", "--listen", self.address, *self._options]
+        command = [sys.executable, "-P", "-m", "lemmalog", "serve", "--listen", self.address, *self.options]
         with self._log.open("a") as log:
             self.process = subprocess.Popen(command, stderr=log, env=os.environ | {"TMPDIR": str(self.path.parent)})
 

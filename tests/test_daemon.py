@@ -2,12 +2,14 @@
 
 import asyncio
 import os
+import resource
 import socket
 import stat
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -122,6 +124,14 @@ def test_the_memory_limit_holds_for_uploads_and_rules(start_daemon):
         with pytest.raises(LimitError, match="pairs:"):
             mem.install("pairs: q(X, Y) :- p(X), p(Y).")
         assert mem.count("p(X)") == 2000
+
+
+def test_a_process_can_have_hundreds_of_clients(daemon):
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 4096)), hard))
+    with ExitStack() as stack:
+        clients = [stack.enter_context(daemon.connect("crowd")) for _ in range(400)]
+        assert [client.apply([]).epoch for client in clients] == list(range(1, 401))
 
 
 def test_threads_share_a_client(daemon):

@@ -42,6 +42,14 @@ def test_an_answer_has_columns_confidences_and_an_epoch(mem):
     assert (mem.count("path(X, Y)"), mem.count("path(X, _)")) == (3, 2)
 
 
+def test_confidence_falls_in_the_epoch_of_the_retraction(mem):
+    mem.install("p(X) :- a(X). p(X) :- b(X).")
+    mem.apply([("a", (1,), +1, 0.9), ("b", (1,), +1, 0.2)])
+    feed = mem.subscribe("p(X)", since=2)
+    commit = mem.apply([("a", (1,), -1)])
+    assert feed.poll(0) == lemmalog.Update(commit.epoch, [Retracted("p", (1,), 0.9), Added("p", (1,), 0.2)])
+
+
 def test_bound_text_stays_text(mem):
     text = 'x"), other(Y'
     mem.load("name", [(text, 1), ("Y", 2)])

@@ -16,6 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 import lemmalog
 from lemmalog import Added, Cleared, ConflictError, LimitError, StorageError, UnavailableError, UsageError
 from lemmalog.client.blocking import attach
+from lemmalog.client.writes import Writer
 
 ENDLESS = "p(X), p(Y), p(Z), X + Y + Z < 0"
 
@@ -81,7 +82,7 @@ def test_a_request_that_keeps_killing_its_worker_is_banned(start_daemon):
             if (worker := busy_worker(mem)) and busy_worker(mem) == worker:
                 os.kill(worker, signal.SIGKILL)
         for call in (asking.result, lambda: mem.count(ENDLESS)):
-            with pytest.raises(LimitError, match="died 3 times over this request"):
+            with pytest.raises(LimitError, match="died 5 times over this request"):
                 call()
         assert mem.count("p(X)") == 30_000
 
@@ -164,6 +165,32 @@ def test_a_dropped_space_stays_dropped_and_its_epochs_are_not_used_again(start_d
     with daemon.connect("s") as mem:
         assert mem.apply([]).epoch == 3
         assert mem.subscribe("p(X)", since=1).poll().events == [Cleared("p")]
+
+
+def test_a_subscriber_catches_up_when_a_higher_limit_lifts_a_suspension(start_daemon):
+    daemon = start_daemon("--max-steps", "20000")
+    with daemon.connect() as mem:
+        mem.load("p", [(number,) for number in range(300)])
+        [(now,)] = mem.query("now(T)")
+        mem.install(f"late(X) :- p(X), now(T), T > {now + 1}. pair(X, Y) :- late(X), late(Y).")
+        feed = mem.subscribe("pair(X, Y)")
+        feed.poll()
+        with pytest.raises(LimitError, match="suspended"):
+            feed.poll()
+        mem.apply([("other", (1,), +1)])
+        daemon.stop()
+        daemon.options = ()
+        daemon.start()
+        assert sum(isinstance(event, Added) for event in feed.poll().events) == 90_000
+
+
+def test_a_refusal_after_a_lost_reply_does_not_claim_that_nothing_happened():
+    write = Writer("space", 60).write("apply", changes=[])
+    next(write)
+    write.throw(UnavailableError("the worker ended", "send it again"))
+    next(write)
+    with pytest.raises(UnavailableError, match="may have been applied, and then it is damaged"):
+        write.throw(StorageError("it is damaged", "restore it"))
 
 
 def test_a_space_in_memory_is_lost_loudly(start_daemon):

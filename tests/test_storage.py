@@ -1,5 +1,6 @@
 """Durable spaces, embedded: what comes back, what is refused, and backups."""
 
+import itertools
 import os
 import random
 import resource
@@ -15,7 +16,7 @@ from oracle.driver import drive
 
 import lemmalog
 from lemmalog import Added, Cleared, LimitError, Limits, Retracted, StorageError
-from lemmalog.storage import store
+from lemmalog.storage import backup, store
 
 
 @pytest.fixture
@@ -255,7 +256,7 @@ def test_a_later_format_is_refused(filled):
 
 
 def test_a_backup_taken_while_writing_restores_to_one_epoch(filled, tmp_path, cli):
-    backup, restored, done = tmp_path / "backup", tmp_path / "restored", threading.Event()
+    copy, restored, done = tmp_path / "backup", tmp_path / "restored", threading.Event()
     with lemmalog.open(filled) as mem:
 
         def write():
@@ -266,20 +267,56 @@ def test_a_backup_taken_while_writing_restores_to_one_epoch(filled, tmp_path, cl
         writer = threading.Thread(target=write)
         writer.start()
         try:
-            epoch = int(cli("backup", backup, "--data", filled).split()[-1])
+            epoch = int(cli("backup", copy, "--data", filled).split()[-1])
         finally:
             done.set()
             writer.join()
         last = mem.apply([]).epoch
-        assert "open elsewhere" in cli("restore", backup, "--data", filled, status=1)
+        assert "open elsewhere" in cli("restore", copy, "--data", filled, status=1)
         assert "Sound: default" in cli("check", "--data", filled)
-    assert "has spaces in it" in cli("restore", backup, "--data", filled, status=1)
-    assert "exists" in cli("backup", backup, "--data", filled, status=1)
-    assert cli("check", "--data", backup) == f"Sound: default at epoch {epoch}\n"
-    assert {stat.S_IMODE(path.stat().st_mode) for path in (backup, *backup.iterdir())} == {0o700, 0o600}
+    assert "has spaces in it" in cli("restore", copy, "--data", filled, status=1)
+    assert "exists" in cli("backup", copy, "--data", filled, status=1)
+    assert cli("check", "--data", copy) == f"Sound: default at epoch {epoch}\n"
+    assert {stat.S_IMODE(path.stat().st_mode) for path in (copy, *copy.iterdir())} == {0o700, 0o600}
     shutil.rmtree(filled)
-    cli("restore", backup, "--data", restored)
+    cli("restore", copy, "--data", restored)
     with lemmalog.open(restored) as mem:
         assert (mem.count("q(X)"), mem.count("a(X)"), mem.count("b(X)")) == (300, epoch - 301, epoch - 301)
         assert mem.apply([]).epoch > last
         assert mem.subscribe("a(X)", since=last).poll(0).events[0] == Cleared("a")
+
+
+@pytest.mark.usefixtures("frequent_checkpoints")
+def test_no_epoch_from_before_a_restore_resumes_after_it(folder, tmp_path):
+    limits = Limits(history=50)
+    with lemmalog.open(folder) as mem:
+        for start in (0, 40):
+            mem.load("p", [(number,) for number in range(start, start + 40)])
+    backup.backup(folder, tmp_path / "backup")
+    backup.restore(tmp_path / "backup", tmp_path / "restored")
+    for space in ("default", "made after the backup"):
+        with lemmalog.open(tmp_path / "restored", space=space, limits=limits) as mem:
+            for number in range(20):
+                mem.apply([("p", (-number,), +1)])
+                assert mem.subscribe("p(X)", since=3).poll(0).events[0] == Cleared("p")
+
+
+def test_reading_writes_nothing_so_it_works_on_a_full_disk(filled):
+    before = contents(filled)
+    with lemmalog.open(filled) as mem:
+        assert (mem.count("q(X)"), mem.subscribe("q(X)", since=300).poll(0).events) == (300, [Added("q", (299,))])
+        assert contents(filled) == before
+
+
+@pytest.mark.usefixtures("frequent_checkpoints")
+def test_ticks_alone_do_not_grow_the_log(folder):
+    with lemmalog.open(folder, limits=Limits(history=10)) as mem:
+        mem.install("past(X) :- due(X), now(T), X < T.")
+        mem._space.transactions._time = itertools.count(2**33).__next__
+        assert sum(mem.count("past(X)") for _ in range(10_000)) == 0
+    assert the_file(folder).stat().st_size < 300_000
+
+
+def test_a_stray_copy_is_named(filled, cli):
+    shutil.copy(the_file(filled), filled / "copy.space")
+    assert "move it out of the folder" in cli("check", "--data", filled, status=1)

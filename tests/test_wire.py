@@ -114,6 +114,22 @@ def test_the_size_of_a_message_is_limited_over_all_its_frames(wire):
     assert wire.exchange(header, b"\xdd\x00\x0f\x00\x00" * 1000 + bytes(1_000_000))[1]["type"] == "ProtocolError"
 
 
+def test_replies_do_not_pile_up_for_a_client_that_does_not_read(wire, daemon):
+    wire("load", relation="p", rows=[["x" * 1_000_000]], source="s", confidence=1)
+    with zmq.Context() as context, context.socket(zmq.DEALER) as socket:
+        socket.linger, socket.rcvhwm = 0, 1
+        socket.connect(daemon.address)
+        for number in range(1, 301):
+            socket.send_multipart(codec.encode_request(codec.Header(number, wire.space, "query"), {"goal": "p(X)"}))
+        socket.send_multipart(
+            codec.encode_request(codec.Header(301, wire.space, "apply"), {"changes": [], "agent": "a"})
+        )
+        while wire("status")["epoch"] < 2:
+            pass
+        results = [codec.decode_reply(*socket.recv_multipart())[1] for _ in range(300)]
+    assert 100 < sum(isinstance(result, lemmalog.UnavailableError) for result in results) < 200
+
+
 def test_malformed_messages_get_errors_and_do_no_harm(wire):
     header, body = wire.exchange(msgpack.packb([2, 1, "s", "open"]), b"\x80")
     assert (header, "version 1" in body["cause"]) == ([1, 0, False], True)

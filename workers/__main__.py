@@ -3,13 +3,11 @@
 import json
 import math
 import os
-import resource
 import shutil
 import signal
 import sys
 import threading
 import time
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
@@ -56,8 +54,6 @@ def main() -> None:
     path = Path(settings["socket"])
     logs.configure(settings["log_level"])
     structlog.contextvars.bind_contextvars(worker=os.getpid())
-    with suppress(ValueError, OSError):  # each open space takes three descriptors
-        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
 
     socket = zmq.Context().socket(zmq.DEALER)
     socket.hwm = 0  # the gateway bounds the requests in flight

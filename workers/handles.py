@@ -163,10 +163,5 @@ class Handles:
         self._transfers.pop(name, None)
         return self.all.pop(name)
 
-    def encode_uploads(self) -> None:
-        for each in self._transfers.values():
-            if isinstance(each, Upload) and each.chunks:
-                each.encode()
-
-    def staged_bytes(self, space: Space) -> int:
-        return sum(each.size for each in self._transfers.values() if isinstance(each, Upload) and each.space is space)
+    def uploads(self) -> list[Upload]:
+        return [each for each in self._transfers.values() if isinstance(each, Upload)]

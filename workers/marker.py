@@ -1,28 +1,30 @@
 """What a worker is doing, in memory that it shares with the gateway, which reads it if the worker dies."""
 
 import mmap
-import struct
+from typing import Literal
 
 SIZE = 1024
-_LAYOUT = struct.Struct("<QH")
+Phase = Literal["recovery", "commit", "upkeep"]
 
 
 class Marker:
+    """Eight bytes for the serial of a request, and then a phase and a space as text that ends with a zero."""
+
     def __init__(self, descriptor: int) -> None:
         self._memory = mmap.mmap(descriptor, SIZE)
 
     def request(self, serial: bytes) -> None:
-        self._memory[: _LAYOUT.size] = serial + b"\0\0"
+        self._memory[:9] = serial + b"\0"
 
-    def space(self, name: str) -> None:
-        """Work on a space that is no one request's doing: a recovery, a tick or a checkpoint."""
-        encoded = name.encode()
-        self._memory[: _LAYOUT.size + len(encoded)] = _LAYOUT.pack(0, len(encoded)) + encoded
+    def space(self, phase: Phase, name: str) -> None:
+        """Work on a space that is no one request's doing. Upkeep is ticks, checkpoints and the encoding of uploads."""
+        note = bytes(8) + f"{phase} {name}\0".encode()
+        self._memory[: len(note)] = note
 
     def clear(self) -> None:
-        self._memory[: _LAYOUT.size] = bytes(_LAYOUT.size)
+        self.request(bytes(8))
 
-    def read(self) -> tuple[bytes, str]:
-        """The serial of the request, and the name of the space; each is zero or empty if there is none."""
-        length = _LAYOUT.unpack_from(self._memory)[1]
-        return self._memory[:8], self._memory[_LAYOUT.size : _LAYOUT.size + length].decode(errors="replace")
+    def read(self) -> tuple[bytes, str, str]:
+        """The serial, the phase and the space; each is zero or empty if there is none."""
+        phase, _, name = self._memory[8:].partition(b"\0")[0].decode(errors="replace").partition(" ")
+        return self._memory[:8], phase, name

@@ -37,7 +37,7 @@ class Operations:
         staged = self._handles.find(space, upload, Upload)
         staged.chunks.append(chunk)
         staged.size += len(chunk) + 64
-        if self._handles.staged_bytes(space) > self._limits.memory:
+        if sum(each.size for each in self._handles.uploads() if each.space is space) > self._limits.memory:
             staged.error = LimitError(
                 f"the space's uploads have more than {self._limits.memory:,} bytes", "raise --max-memory"
             )

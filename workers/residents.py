@@ -38,6 +38,9 @@ class Residents:
             spaces.create(self._folder, name, bare)
         return self.find(name)
 
+    def name_of(self, space: Space) -> str:
+        return next(name for name, each in self.spaces.items() if each is space)
+
     def drop(self, name: str) -> None:
         space = self.spaces.pop(name)
         del self.instances[space]

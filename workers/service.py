@@ -20,7 +20,7 @@ from lemmalog.workers.operations import Operations
 from lemmalog.workers.polls import Polls
 from lemmalog.workers.residents import Residents
 
-from lemmalog.errors import Error, StorageError, UnavailableError
+from lemmalog.errors import Error, StorageError, UnavailableError, failure
 from lemmalog.limits import Limits
 from lemmalog.space.receipts import Ticket
 from lemmalog.space.space import Space
@@ -41,7 +41,7 @@ class Service:
         timer: Callable[[], float] = time.monotonic,
     ) -> None:
         self._marker, self._send, self._timer = marker, send, timer
-        self._residents = Residents(folder, limits, marker.space)
+        self._residents = Residents(folder, limits, partial(marker.space, "recovery"))
         self._handles = Handles(timer)
         self._operations = Operations(self._handles, limits)
         self._polls = Polls(self._handles, timer)
@@ -61,13 +61,17 @@ class Service:
         """Commit and answer the writes, and then do whatever else is due."""
         dirty, self._dirty = self._dirty, {}
         for name, space in dirty.items():
+            self._marker.space("commit", name)
             self._commit(name, space)
         self._polls.answer_woken()
         for name, space in dirty.items():
-            self._marker.space(name)
+            self._marker.space("upkeep", name)
             space.maintain()
+        for upload in self._handles.uploads():
+            if upload.chunks and upload.width is not None:
+                self._marker.space("upkeep", self._residents.name_of(upload.space))
+                upload.encode()
         self._marker.clear()
-        self._handles.encode_uploads()
         now = self._timer()
         if now >= self._next_second:
             self._next_second = now + 1 - time.time() % 1
@@ -90,7 +94,7 @@ class Service:
             result = error.with_traceback(None)
         except Exception as error:
             _log.exception("failed", space=name, operation=operation)
-            result = Error(f"the worker failed with {type(error).__name__}", "report this, with the daemon's log")
+            result = failure("worker", error)
         if result is _LATER:
             return
         space = self._residents.spaces.get(name)
@@ -121,7 +125,8 @@ class Service:
             }
         residents = self._residents
         if (space := residents.spaces.get(name)) is None:
-            space = residents.open(name, bool(arguments["bare"])) if operation == "open" else residents.find(name)
+            creating = operation == "open" and arguments["create"] is not False
+            space = residents.open(name, bool(arguments["bare"])) if creating else residents.find(name)
             self._marker.request(self._serial)  # in place of the recovery
         if operation in messages.WRITES:
             return self._write(space, operation, arguments)
@@ -186,10 +191,9 @@ class Service:
 
     def _each_second(self, now: float) -> None:
         for name, space in self._residents.spaces.items():
-            self._marker.space(name)
+            self._marker.space("upkeep", name)
             with _logging_errors():
                 space.clock.tick()
-                space.maintain()
         self._marker.clear()
         self._polls.answer_woken()
         for key, handle in list(self._handles.all.items()):
@@ -198,10 +202,10 @@ class Service:
                     self._release(handle.space, key)
 
 
-def _answer_committed(answer: Answer, result: object, failure: BaseException | None) -> None:
-    if failure and not isinstance(failure, Error):
-        failure = UnavailableError(f"the commit failed with {type(failure).__name__}", "try again")
-    answer(failure or result)
+def _answer_committed(answer: Answer, result: object, error: BaseException | None) -> None:
+    if error and not isinstance(error, Error):
+        error = UnavailableError(f"the commit failed with {type(error).__name__}", "try again")
+    answer(error or result)
 
 
 @contextmanager

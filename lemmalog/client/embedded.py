@@ -30,12 +30,14 @@ from lemmalog.values import Value, check_label, check_space_name
 Result = TypeVar("Result")
 
 _DURABLE: "weakref.WeakSet[Memory]" = weakref.WeakSet()
+_INHERITED: list[Space] = []
 
 
 def _disown() -> None:
     """In a forked child, durable memories count as closed: two processes must never append to one log."""
     for memory in _DURABLE:
         memory._space = None
+        memory._release()
 
 
 os.register_at_fork(after_in_child=_disown)
@@ -74,9 +76,11 @@ def open(
 
 
 def _release(space: Space, unlock: Callable[[], object], owner: int) -> None:
-    if os.getpid() == owner:  # a forked child must leave its parent's files alone
+    if os.getpid() == owner:
         space.close()
-        unlock()
+    else:
+        _INHERITED.append(space)  # even closing its parent's database could harm it
+    unlock()
 
 
 class Memory(Closing):

@@ -2,6 +2,8 @@
 
 import os
 import sys
+from contextlib import ExitStack
+from functools import cache
 from typing import NamedTuple
 
 import zmq
@@ -14,6 +16,14 @@ WAIT_SECONDS = 0.1
 """How long to wait for a handshake before a request counts as failed, and is perhaps tried again."""
 
 _EVENTS = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_DISCONNECTED
+
+
+@cache
+def _context(pid: int) -> zmq.Context[zmq.Socket[bytes]]:
+    """One for each process, since a context does not survive a fork."""
+    context = zmq.Context()
+    context.set(zmq.MAX_SOCKETS, context.get(zmq.SOCKET_LIMIT))
+    return context
 
 
 class Endpoint(NamedTuple):
@@ -32,7 +42,9 @@ class Endpoint(NamedTuple):
 
     def absent(self) -> UnavailableError:
         fix = "check that it runs, and `server_key`" if self.key else "start one with `lemmalog serve`"
-        return UnavailableError(f"no daemon answers at {self.address}", fix)
+        error = UnavailableError(f"no daemon answers at {self.address}", fix)
+        error.sent = False
+        return error
 
 
 class Link:
@@ -41,20 +53,21 @@ class Link:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self.connected = False
-        socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
-        self.socket = socket
-        socket.linger, socket.hwm, socket.reconnect_ivl = 0, 0, 10
-        socket.heartbeat_ivl, socket.heartbeat_timeout = 5000, 30_000  # which even a busy daemon answers
-        socket.routing_id = b"c" + os.urandom(15)  # so that no other client can guess it, and be sent its replies
-        if endpoint.key and endpoint.server_key:
-            socket.curve_publickey, socket.curve_secretkey = endpoint.key
-            socket.curve_serverkey, socket.ipv6 = endpoint.server_key, int("[" in endpoint.address)
-        self.monitor = socket.get_monitor_socket(_EVENTS)
         try:
-            socket.connect(endpoint.address)
+            with ExitStack() as stack:
+                socket = self.socket = stack.enter_context(_context(os.getpid()).socket(zmq.DEALER))
+                socket.linger, socket.hwm, socket.reconnect_ivl = 0, 0, 10
+                socket.heartbeat_ivl, socket.heartbeat_timeout = 5000, 30_000  # which even a busy daemon answers
+                socket.routing_id = b"c" + os.urandom(15)  # so that no other client can guess it, and get its replies
+                if endpoint.key and endpoint.server_key:
+                    socket.curve_publickey, socket.curve_secretkey = endpoint.key
+                    socket.curve_serverkey, socket.ipv6 = endpoint.server_key, int("[" in endpoint.address)
+                self.monitor = stack.enter_context(socket.get_monitor_socket(_EVENTS))
+                socket.connect(endpoint.address)
+                stack.pop_all()
         except zmq.ZMQError as error:
-            self.close()
-            raise UsageError(f"cannot connect to {endpoint.address}: {error.strerror}", "check the address") from None
+            fix = "check the address, and the process's limit on open files"
+            raise UsageError(f"cannot connect to {endpoint.address}: {error.strerror}", fix) from None
 
     def check(self) -> None:
         """Take note of what has happened to the connection, and raise if it has ended."""

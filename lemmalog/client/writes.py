@@ -8,7 +8,7 @@ from itertools import chain, count, islice
 from typing import Any
 
 from lemmalog.client.requests import Call, Request, persist
-from lemmalog.errors import Error, UnavailableError
+from lemmalog.errors import AccessError, Error, LimitError, StorageError, UnavailableError, UsageError
 from lemmalog.protocol import codec, messages
 
 _MOST_INLINE = 1000
@@ -33,7 +33,10 @@ class Writer:
             number = next(self._numbers)
             self._unsettled[number] = None
 
+        in_doubt = False
+
         def attempt() -> Call[Any]:
+            nonlocal in_doubt
             if chunks:
                 arguments["upload"] = yield from self._stage(kept, remaining, width)
             with self._lock:
@@ -41,10 +44,20 @@ class Writer:
             # Only a first try is bundled, so that the daemon can tell which write it is that kills a worker.
             sociable = operation == "apply" and "ticket" not in arguments
             arguments["ticket"] = self._client, number, floor
-            return (yield Request(self._space, operation, arguments, sociable))
+            try:
+                return (yield Request(self._space, operation, arguments, sociable))
+            except UnavailableError as error:
+                in_doubt |= error.sent
+                raise
 
         try:
             return (yield from persist(attempt, self._patience))
+        except (AccessError, LimitError, StorageError, UsageError) as error:
+            if in_doubt:  # these can come before the space has looked for the ticket
+                raise UnavailableError(
+                    f"a first try may have been applied, and then {error.cause}", error.fix
+                ) from None
+            raise
         finally:
             with self._lock:
                 self._unsettled.pop(number, None)

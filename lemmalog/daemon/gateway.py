@@ -14,11 +14,12 @@ import structlog
 import zmq
 
 from lemmalog import sockets
-from lemmalog.daemon.access import READ, Rights
+from lemmalog.daemon.access import READ, WRITE, Rights
 from lemmalog.daemon.listeners import Listeners, Socket
 from lemmalog.daemon.overview import Monitor
+from lemmalog.daemon.replies import Replies
 from lemmalog.daemon.seats import Pending, Seat, Suspects
-from lemmalog.errors import Error, LimitError, ProtocolError, UnavailableError, no_space
+from lemmalog.errors import Error, LimitError, ProtocolError, UnavailableError, failure, no_space
 from lemmalog.protocol import codec, messages
 from lemmalog.values import check_space_name
 from lemmalog.workers.process import Settings, Worker
@@ -36,8 +37,9 @@ class Gateway:
         self._seats, self._monitor = seats, monitor
         self.spaces: set[str] = set()
         self._homes: dict[str, Seat] = {}
-        """A name keeps its seat for good, so that two workers never open one file."""
+        """A name keeps its seat while that worker may hold the space, so that two workers never open one file."""
         self._suspects = Suspects()
+        self._replies = Replies()
         self._serials = count(1)
         self._stopping = False
         self._poller = zmq.Poller()
@@ -85,7 +87,7 @@ class Gateway:
         return True
 
     def _route(self, router: Socket, route: bytes, rights: Rights, frames: Sequence[bytes]) -> None:
-        answer, number = partial(_reply, router, route), 0
+        answer, number = partial(self._replies.send, router, route), 0
         try:
             header = codec.decode_header(frames[0])
             number = header.id
@@ -101,10 +103,15 @@ class Gateway:
             elif header.operation == "overview":
                 self._monitor.survey(rights, lambda overview: answer(*codec.encode_reply(number, overview)))
             else:
-                self._send(self._admit(header, frames[1], rights), header, frames[0], frames[1], answer)
+                reader = header.operation == "open" and rights.level(header.space) < WRITE
+                body = codec.encode_body({"create": False}) if reader else frames[1]
+                self._send(self._admit(header, body, rights), header, frames[0], body, answer)
         except Error as error:
             _log.debug("refused", client=rights.client, error=type(error).__name__)
             answer(*codec.encode_error(number, error))
+        except Exception as error:  # no one request may take the gateway down
+            _log.exception("failed", client=rights.client)
+            answer(*codec.encode_error(number, failure("gateway", error)))
 
     def _admit(self, header: codec.Header, body: bytes, rights: Rights) -> Seat:
         name, exists = header.space, header.space in self.spaces
@@ -136,12 +143,19 @@ class Gateway:
             if succeeded and operation == "open" and name not in self.spaces:
                 self.spaces.add(name)
                 _log.info("space created", space=name, worker=seat.worker and seat.worker.pid)
-            elif succeeded and operation == "drop_space":
-                self.spaces.discard(name)
-                _log.info("space dropped", space=name)
-            self._suspects.acquit(request)
+            elif operation == "drop_space" if succeeded else body == codec.encode_error(1, no_space(name))[1]:
+                self._forget(name, seat)
+            self._suspects.acquit(request, succeeded)
             self._monitor.count(operation, seat.heard - request.sent, succeeded)
             request.answer(header, body)
+
+    def _forget(self, name: str, seat: Seat) -> None:
+        if name in self.spaces:
+            self.spaces.remove(name)
+            _log.info("space dropped", space=name)
+        if not any(request.header.space == name for request in seat.pending.values()):
+            del self._homes[name]
+            seat.spaces -= 1
 
     def _workers(self) -> Iterable[Worker]:
         return (seat.worker for seat in self._seats if seat.worker)
@@ -166,27 +180,15 @@ class Gateway:
         self._poller.unregister(worker.socket)
         self._poller.unregister(worker.lifeline)
         status, seat.worker = worker.stop(), None
-        serial, upkeep = worker.marker.read()
-        if culprit := seat.pending.get(serial):
-            self._suspects.strike(culprit.header.space, culprit)
-        elif upkeep:
-            self._suspects.strike(upkeep, None)
+        serial, phase, space = worker.marker.read()
+        self._suspects.note_death(seat, serial, phase, space)
         if status or not self._stopping:
             seat.restarts += 1
-            doing = {"space": culprit.header.space, "operation": culprit.header.operation} if culprit else {}
-            _log.error("worker died", worker=worker.pid, status=status, **doing)
+            if request := seat.pending.get(serial):
+                phase, space = request.header.operation, request.header.space
+            _log.error("worker died", worker=worker.pid, status=status, doing=phase, space=space)
         if not self._settings.data:
             self.spaces -= {name for name, home in self._homes.items() if home is seat}
         lost = UnavailableError("the worker of this space ended", "send the request again")
         for request in [seat.pop(key) for key in list(seat.pending)]:
             request.answer(*codec.encode_error(request.header.id, lost))
-
-
-def _reply(router: Socket, route: bytes, header: bytes, body: bytes) -> None:
-    try:
-        sockets.send(router, route, header, body)
-    except zmq.Again:
-        _log.warning("reply dropped", reason="the client does not read")
-    except zmq.ZMQError as error:
-        if error.errno != zmq.EHOSTUNREACH:
-            raise

@@ -18,7 +18,7 @@ from lemmalog.protocol.codec import MAX_MESSAGE
 
 Socket = zmq.Socket[bytes]
 
-_REPLIES_QUEUED = 100_000
+_REPLIES_QUEUED = 30_000
 _REQUESTS_QUEUED = 16
 _log = structlog.get_logger()
 

@@ -3,16 +3,17 @@
 import hashlib
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from lemmalog.errors import LimitError, ProtocolError, UnavailableError
-from lemmalog.protocol import codec
+from lemmalog.errors import Error, LimitError, UnavailableError
+from lemmalog.protocol import codec, messages
 from lemmalog.workers.process import Worker
 
 MAX_QUEUED_BYTES = 256 << 20
 _REQUEST_BYTES = 2048  # about what the gateway and the worker hold for any request
-_STRIKES = 3
+_STRIKES = 5
 _BAN_SECONDS = 600
 
 
@@ -57,25 +58,33 @@ class Seat:
 
 
 class Suspects:
-    """Clients send a request again when its worker dies. One that is under way at three deaths is banned for a while.
+    """Clients send a request again when its worker dies. One that is under way at five deaths is banned for a while.
 
-    So is a whole space, if the worker died three times in a row over its recovery, its clock or its checkpoint.
+    So is a space after five deaths in its recovery with no reply between, or in its upkeep with no write between.
     """
 
     def __init__(self) -> None:
-        self._strikes: dict[tuple[str, bytes], tuple[int, float]] = {}
+        self._strikes: dict[tuple[str, bytes | str], tuple[int, float]] = {}
 
-    def strike(self, space: str, request: Pending | None) -> None:
+    def note_death(self, seat: Seat, serial: bytes, phase: str, space: str) -> None:
+        """The last three are what the worker's marker said."""
         self._forget_old()
-        key = space, _digest(request.header, request.body) if request else b""
-        self._strikes[key] = self._strikes.get(key, (0, 0))[0] + 1, time.monotonic()
+        if phase == "commit":
+            culprits = [each for each in seat.pending.values() if each.header.space == space and _is_write(each)]
+        else:
+            culprits = [seat.pending[serial]] if serial in seat.pending else []
+        keys: set[tuple[str, bytes | str]] = {(each.header.space, _digest(each.header, each.body)) for each in culprits}
+        for key in {(space, phase)} if phase in ("recovery", "upkeep") else keys:
+            self._strikes[key] = self._strikes.get(key, (0, 0))[0] + 1, time.monotonic()
 
-    def acquit(self, request: Pending) -> None:
+    def acquit(self, request: Pending, succeeded: bool) -> None:
         """The request was answered."""
         if self._strikes:
-            self._strikes.pop((request.header.space, _digest(request.header, request.body)), None)
-            if request.header.operation != "open":
-                self._strikes.pop((request.header.space, b""), None)
+            space = request.header.space
+            self._strikes.pop((space, _digest(request.header, request.body)), None)
+            self._strikes.pop((space, "recovery"), None)
+            if succeeded and _is_write(request):
+                self._strikes.pop((space, "upkeep"), None)
 
     def check(self, header: codec.Header, body: bytes) -> None:
         if not self._strikes:
@@ -84,8 +93,9 @@ class Suspects:
         fix = (
             f"see the daemon's log, lower --max-memory if the machine ran out, and try again in {_BAN_SECONDS} seconds"
         )
-        for key, what in ((b"", "the upkeep of this space"), (_digest(header, body), "this request")):
+        for key in ("recovery", "upkeep", _digest(header, body)):
             if self._strikes.get((header.space, key), (0, 0))[0] >= _STRIKES:
+                what = f"the {key} of this space" if isinstance(key, str) else "this request"
                 raise LimitError(f"a worker died {_STRIKES} times over {what}", fix)
 
     def _forget_old(self) -> None:
@@ -93,12 +103,14 @@ class Suspects:
         self._strikes = {key: strikes for key, strikes in self._strikes.items() if strikes[1] > recent}
 
 
+def _is_write(request: Pending) -> bool:
+    return request.header.operation in messages.WRITES or request.header.operation == "bundle"
+
+
 def _digest(header: codec.Header, body: bytes) -> bytes:
     """What stays the same when a request is sent again: its content or, if that is in an upload, its ticket."""
-    try:
+    with suppress(Error):
         arguments = codec.unpack(body) if len(body) < 1 << 20 else None
-    except ProtocolError:
-        arguments = None
-    if isinstance(arguments, dict) and isinstance(ticket := arguments.pop("ticket", None), tuple):
-        body = repr(ticket[:2] if arguments.get("upload") else arguments).encode()
+        if isinstance(arguments, dict) and isinstance(ticket := arguments.pop("ticket", None), tuple):
+            body = codec.pack(ticket[:2] if arguments.get("upload") else arguments)
     return hashlib.sha256(header.operation.encode() + body).digest()

@@ -1,9 +1,10 @@
 """Puts the daemon together."""
 
 import os
+import resource
 import signal
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
@@ -35,6 +36,8 @@ def serve(
     logs.configure(log_level)
     log = structlog.get_logger()
     export = _exporter(metrics) if metrics else None
+    with suppress(ValueError, OSError):  # each connection takes a descriptor, and each space three of a worker's
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with ExitStack() as stack:
         context = stack.enter_context(zmq.Context())
         listeners = Listeners(context, stack, key, access)

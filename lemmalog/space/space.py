@@ -56,7 +56,7 @@ class Space:
         self._goals = Goals(graph, catalog)
         self.transactions = Transactions(graph, catalog, log or MemoryLog(limits.history, epoch), epoch, clock)
         self._batches = Batches(graph, catalog, self.transactions)
-        self.clock = Clock(graph, self.transactions, self._tame)
+        self.clock = Clock(graph, self.transactions, self)
         self.subscriptions = Subscriptions(graph, catalog, self.transactions, self._batches, self.clock.tick)
 
     def install(self, text: str) -> Batch:
@@ -210,7 +210,10 @@ class Space:
         except EXHAUSTION as error:
             raise refusal(error, self._graph) from None
 
-    def _tame(self, error: LimitError) -> bool:
+    def has_suspended(self) -> bool:
+        return bool(self._batches.suspended)
+
+    def tame(self, error: LimitError) -> bool:
         if self.subscriptions.end_running(error):
             return True
         suspended = self._batches.suspend(error)

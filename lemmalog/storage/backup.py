@@ -12,7 +12,7 @@ from typing import NamedTuple
 from lemmalog.errors import StorageError, UsageError
 from lemmalog.space.log import Record
 from lemmalog.storage.database import Database, about, creating, damage, sync
-from lemmalog.storage.folder import SUFFIX, file_of, lock, new_instance
+from lemmalog.storage.folder import FLOOR, SUFFIX, check_file_name, file_of, lock, new_instance
 from lemmalog.storage.store import entry_of, records_of
 
 _BACKUP = ".backup"  # so that a copy cannot be served as it is, with epochs that were used before
@@ -36,6 +36,7 @@ def check(path: Path) -> Summary | None:
     """Read all of a file, as of one moment. A dropped space has no summary."""
     with about(path), Database(path, "owned" if path.suffix == _BACKUP else "read") as database, database.transaction():
         header = database.header()
+        check_file_name(path, header)
         database.check_pages()
         last = records_of(path, database.checkpoint())[-1]
         for entry in database.entries("log", database.extent(header.start).start):
@@ -77,8 +78,10 @@ def restore(source: Path, folder: Path) -> list[Summary]:
         if any(folder.glob(f"*{SUFFIX}")):
             raise UsageError(f"{folder} has spaces in it", "move it aside, or restore into a new folder")
         with about(folder), _draft_folder(folder) as draft:
+            epoch = max([time.time_ns() // 1000, *(summary.epoch + 1 for summary in summaries.values())])
+            with creating(folder / FLOOR) as floor:
+                floor.write_text(f"{epoch}\n")
             for path, summary in summaries.items():
-                epoch = max(summary.epoch + 1, time.time_ns() // 1000)
                 with creating(file_of(draft, summary.space)) as copy:
                     shutil.copyfile(path, copy)
                     with Database(copy, "write") as database, database.transaction():

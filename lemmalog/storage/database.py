@@ -6,7 +6,7 @@ import os
 import sqlite3
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -109,7 +109,10 @@ class Database:
             f"{path.as_uri()}?{options}", uri=True, isolation_level=None, check_same_thread=False
         )
         if access == "write":
-            self.sql.executescript(_SETTINGS)
+            with ExitStack() as stack:
+                stack.callback(self.sql.close)
+                self.sql.executescript(_SETTINGS)
+                stack.pop_all()
 
     @staticmethod
     def create(path: Path, header: Header, checkpoint: Entry) -> None:

@@ -13,6 +13,7 @@ from lemmalog.errors import StorageError, UsageError
 from lemmalog.storage.database import Database, Header, about, damage, sync
 
 SUFFIX = ".space"
+FLOOR = "first-epoch"
 _LOCK_PATIENCE = 2.0  # the workers of a daemon that was killed take a moment to follow it
 
 
@@ -55,11 +56,23 @@ def read_header(path: Path) -> Header:
     """Of a file in a folder that the caller owns."""
     with about(path), Database(path, "owned") as database:
         header = database.header()
-    if path != file_of(path.parent, header.name):
-        raise damage(
-            path, f"it holds the space {header.name!r}, whose file is {file_of(path.parent, header.name).name}"
-        )
+    check_file_name(path, header)
     return header
+
+
+def check_file_name(path: Path, header: Header) -> None:
+    if path.stem != (proper := file_of(path.parent, header.name)).stem:
+        cause = f"{path} holds the space {header.name!r}, whose file is {proper.with_suffix(path.suffix).name}"
+        raise StorageError(cause, "give it that name or, if it is a copy, move it out of the folder")
+
+
+def read_floor(folder: Path) -> int:
+    """The epoch at which new spaces start: after a restore, one above all that the lost folder can have used."""
+    path = folder / FLOOR
+    text = path.read_bytes().strip() if path.exists() else b"0"
+    if not text.isdigit() or len(text) > 18:
+        raise damage(path, "it is not a number")
+    return int(text)
 
 
 def space_names(folder: Path) -> list[str]:

@@ -9,7 +9,7 @@ from lemmalog.limits import Limits
 from lemmalog.space.log import Record
 from lemmalog.space.space import Space
 from lemmalog.storage.database import Database, Header, about, damage
-from lemmalog.storage.folder import file_of, new_instance, read_header
+from lemmalog.storage.folder import file_of, new_instance, read_floor, read_header
 from lemmalog.storage.store import Store, entry_of
 
 
@@ -23,7 +23,9 @@ def create(folder: Path, name: str, bare: bool) -> None:
     path = file_of(folder, name)
     with about(path):
         if not path.exists():
-            Database.create(path, Header(name, new_instance(), int(bare), 0, 0, 1), entry_of(1, [Record(0, 0, 0)]))
+            epoch = read_floor(folder)
+            header = Header(name, new_instance(), int(bare), 0, epoch, 1)
+            Database.create(path, header, entry_of(1, [Record(epoch, 0, 0)]))
         else:
             _empty(path, read_header(path).earliest + 1, bare, dropped=False)
 
@@ -45,7 +47,6 @@ def recover(
             space.recover(store.recover())
         except (ValueError, TypeError, LookupError, OverflowError) as error:
             raise damage(path, f"its records make no sense ({type(error).__name__})") from None
-        store.open()
         stack.pop_all()
     return space, store.header.instance
 

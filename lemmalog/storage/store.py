@@ -4,7 +4,7 @@ import os
 import sqlite3
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 
@@ -34,15 +34,16 @@ def records_of(path: Path, entry: Entry) -> list[Record]:
 
 
 class Store:
-    """Read it through with `recover`, which touches nothing, and then `open` it for appending."""
+    """Read it through with `recover`, which touches nothing, before anything else."""
 
     largest = sys.maxsize
-    _database: Database
 
     def __init__(self, path: Path, history: int, warn: Callable[[StorageError], object]) -> None:
         self._path, self._history, self._warn = path, history, warn
         with about(path), Database(path, "owned") as database:
             self.header: Header = database.header()
+        self._database: Database | None = None
+        self._next = 0
         self._waiting: list[Record] = []
         self._cost = self._bytes = self._checkpoint_bytes = 0
         self._review_at = _LEAST_COST
@@ -50,15 +51,11 @@ class Store:
     def recover(self) -> Iterator[Record]:
         with about(self._path), Database(self._path, "owned") as database:
             database.check_pages()
+            self._next = database.extent(self.header.start).stop
             for number, entry in enumerate(chain([database.checkpoint()], database.entries("log", self.header.start))):
                 records = records_of(self._path, entry)
                 self._count(records, entry, is_checkpoint=not number)
                 yield from records
-
-    def open(self) -> None:
-        with about(self._path):
-            self._database = Database(self._path, "write")
-            self._next = self._database.extent(self.header.start).stop
 
     def append(self, records: Sequence[Record], urgent: bool) -> None:
         if not urgent and len(self._waiting) < _MOST_WAITING:
@@ -67,13 +64,13 @@ class Store:
         records = [*self._waiting, *records] if self._waiting else records
         entry = entry_of(self._next, records)
         try:
-            with self._database.transaction():
-                following = self._database.insert("log", entry)
+            with self._writable().transaction():
+                following = self._writable().insert("log", entry)
         except (sqlite3.Error, OSError) as error:
             raise failure(self._path, error) from None
         except BaseException:
             # An interrupt may have come just after the commit, and the caller is about to abort.
-            self._database.sql.execute("DELETE FROM log WHERE id >= ?", [entry.id])
+            self._writable().sql.execute("DELETE FROM log WHERE id >= ?", [entry.id])
             raise
         self._next, self._waiting = following, []
         self._count(records, entry)
@@ -82,13 +79,14 @@ class Store:
         if epoch < self.header.earliest:
             return None
         try:
-            with about(self._path):
+            with about(self._path), ExitStack() as stack:
+                database = self._database or stack.enter_context(Database(self._path, "owned"))
                 start = self._next
-                for number, last in self._database.sql.execute("SELECT id, epoch FROM log ORDER BY id DESC"):
+                for number, last in database.sql.execute("SELECT id, epoch FROM log ORDER BY id DESC"):
                     if last <= epoch:
                         break
                     start = number
-                entries = self._database.entries("log", start)
+                entries = database.entries("log", start)
                 records = [record for entry in entries for record in records_of(self._path, entry)]
         except StorageError as error:
             self._warn(error)
@@ -115,8 +113,14 @@ class Store:
         return sum(os.path.getsize(path) for path in paths if os.path.exists(path))
 
     def close(self) -> None:
-        with suppress(AttributeError):  # it was never opened
+        if self._database:
             self._database.sql.close()
+
+    def _writable(self) -> Database:
+        """It is opened only for the first write, since that alone takes room on the disk."""
+        if self._database is None:
+            self._database = Database(self._path, "write")
+        return self._database
 
     def _count(self, records: Sequence[Record], entry: Entry, is_checkpoint: bool = False) -> None:
         if is_checkpoint:
@@ -130,11 +134,11 @@ class Store:
 
     def _save(self, record: Record) -> None:
         """Write a checkpoint, and drop the entries before it that are not among the history."""
-        database, entry = self._database, entry_of(1, [record])
+        database, entry = self._writable(), entry_of(1, [record])
         earliest, kept, first = self.header.earliest, 0, self._next
         for number, epoch, size, last in database.sql.execute("SELECT id, epoch, size, last FROM log ORDER BY id DESC"):
             if (kept := kept + size * last) > self._history:
-                earliest = epoch
+                earliest = max(earliest, epoch)
                 break
             first = number
         header = self.header._replace(earliest=earliest, start=self._next)
