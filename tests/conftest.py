@@ -8,6 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import psutil
 import pytest
 
 import lemmalog
@@ -39,8 +40,7 @@ class Daemon:
         return [event for event in logged if name in (None, event["event"])]
 
     def workers(self):
-        children = subprocess.run(["pgrep", "-P", str(self.process.pid)], capture_output=True, text=True)
-        return [int(pid) for pid in children.stdout.split()]
+        return [child.pid for child in psutil.Process(self.process.pid).children()]
 
     def worker(self):
         [pid] = self.workers()
