@@ -321,4 +321,5 @@ def test_subscriptions_are_limited():
     with pytest.raises(LimitError, match="2 subscriptions"):
         mem.subscribe("r(X)")
     feeds[0].close()
-    assert mem.subscribe("r(X)").poll(0).events == [Cleared("r")]
+    for _ in range(3):  # each is let go without being closed
+        assert mem.subscribe("r(X)").poll(0).events == [Cleared("r")]

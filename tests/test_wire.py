@@ -7,13 +7,13 @@ import struct
 import msgpack
 import pytest
 import zmq
-from lemmalog.protocol import codec, messages
-from lemmalog.workers.marker import Marker
-from lemmalog.workers.service import Service
 
 import lemmalog
 from lemmalog.client.calls import Calls
 from lemmalog.client.requests import Request
+from lemmalog.protocol import codec, messages
+from lemmalog.workers.marker import Marker
+from lemmalog.workers.service import Service
 
 
 class Wire:

@@ -14,12 +14,12 @@ from typing import NoReturn
 
 import structlog
 import zmq
-from lemmalog.workers.marker import Marker
-from lemmalog.workers.service import Service
 
 from lemmalog import logs, sockets
 from lemmalog.address import address_of
 from lemmalog.limits import Limits
+from lemmalog.workers.marker import Marker
+from lemmalog.workers.service import Service
 
 _GROUP_SECONDS = 0.005  # how long the first write of a group may wait for later ones to be prepared
 

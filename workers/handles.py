@@ -14,11 +14,10 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, TypeVar
 
-from lemmalog.protocol.codec import unpack_items
-from lemmalog.protocol.messages import LEASE_SECONDS, PAGE_BYTES
-
 from lemmalog.dataflow.kernels.zset import ZSet
 from lemmalog.errors import Error, LimitError, ProtocolError, UnavailableError
+from lemmalog.protocol.codec import unpack_items
+from lemmalog.protocol.messages import LEASE_SECONDS, PAGE_BYTES
 from lemmalog.rows import Integers
 from lemmalog.space.feeds import Feed, Part
 from lemmalog.space.space import Space

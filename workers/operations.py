@@ -3,14 +3,13 @@
 from dataclasses import asdict
 from typing import Any
 
-from lemmalog.protocol import messages
-from lemmalog.workers.handles import Cursor, Handles, Upload
-
 from lemmalog.errors import LimitError, ProtocolError
 from lemmalog.limits import Limits
+from lemmalog.protocol import messages
 from lemmalog.space.batches import batch_id
 from lemmalog.space.space import Space
 from lemmalog.values import check_label
+from lemmalog.workers.handles import Cursor, Handles, Upload
 
 
 class Operations:

@@ -4,11 +4,10 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from lemmalog.protocol.messages import MAX_WAIT_SECONDS
-from lemmalog.workers.handles import Answer, Handles, Stream
-
 from lemmalog.errors import Error
+from lemmalog.protocol.messages import MAX_WAIT_SECONDS
 from lemmalog.space.space import Space
+from lemmalog.workers.handles import Answer, Handles, Stream
 
 
 class Polls:

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import zmq
-from lemmalog.workers import marker
 
 from lemmalog.address import address_of
 from lemmalog.limits import Limits
+from lemmalog.workers import marker
 
 
 class Settings(NamedTuple):

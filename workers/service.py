@@ -13,17 +13,17 @@ from pathlib import Path
 from typing import Any
 
 import structlog
+
+from lemmalog.errors import Error, StorageError, UnavailableError, failure
+from lemmalog.limits import Limits
 from lemmalog.protocol import codec, messages
+from lemmalog.space.receipts import Ticket
+from lemmalog.space.space import Space
 from lemmalog.workers.handles import Answer, Handles, Stream
 from lemmalog.workers.marker import Marker
 from lemmalog.workers.operations import Operations
 from lemmalog.workers.polls import Polls
 from lemmalog.workers.residents import Residents
-
-from lemmalog.errors import Error, StorageError, UnavailableError, failure
-from lemmalog.limits import Limits
-from lemmalog.space.receipts import Ticket
-from lemmalog.space.space import Space
 
 _LATER = object()  # the result of a poll or a bundle, which answers for itself
 _log = structlog.get_logger()

@@ -91,6 +91,8 @@ class Memory(Closing):
         self._agent = agent
         self._lock = threading.RLock()
         self._news = threading.Condition(self._lock)
+        self._abandoned: list[Feed] = []
+        """Of subscriptions that were let go without `close`. A finalizer can run at any time, so it only lists them."""
         self._release = weakref.finalize(self, _release, space, unlock or (lambda: None), os.getpid())
         self._release.atexit = False
         if unlock:
@@ -178,6 +180,8 @@ class Memory(Closing):
             raise closed("memory")
         if self._space.is_busy():
             raise UsageError("the memory was called from inside one of its own calls", "wait for that call to return")
+        while self._abandoned:
+            self._space.subscriptions.close(self._abandoned.pop())
         return self._space
 
     def _write(self, write: Callable[..., Result], *arguments: object) -> Result:
@@ -197,6 +201,7 @@ class _Subscription(Subscription):
         self._feed: Feed | None = feed
         self._goals = [(view.name, goal) for view, goal in zip(feed.views, goals, strict=True)]
         self.warnings = feed.warnings
+        weakref.finalize(self, memory._abandoned.append, feed).atexit = False
 
     def poll(self, timeout: float | None = None) -> Update | None:
         deadline = time.monotonic() + check_seconds(timeout, "timeout")

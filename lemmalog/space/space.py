@@ -214,6 +214,7 @@ class Space:
         return bool(self._batches.suspended)
 
     def tame(self, error: LimitError) -> bool:
+        """For the clock: end the subscription, or suspend the batch, that has just run away in a tick."""
         if self.subscriptions.end_running(error):
             return True
         suspended = self._batches.suspend(error)

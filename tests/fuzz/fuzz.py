@@ -12,13 +12,12 @@ import atheris
 import msgpack
 
 with atheris.instrument_imports(include=["lemmalog", "lark"]):
-    from lemmalog.protocol import codec, messages
-    from lemmalog.workers.marker import Marker
-    from lemmalog.workers.service import Service
-
     import lemmalog
     import lemmalog.client.embedded
     from lemmalog import logs
+    from lemmalog.protocol import codec, messages
+    from lemmalog.workers.marker import Marker
+    from lemmalog.workers.service import Service
 
 LIMITS = lemmalog.Limits(memory=50_000_000, steps=200_000, query_steps=200_000, recursion_steps=20_000)
 PROGRAMS = [
