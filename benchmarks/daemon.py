@@ -11,6 +11,7 @@ import sqlite3
 import statistics
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -168,7 +169,7 @@ def timed_load(name, address):
 
 
 def churn(name, address):
-    """A long history: as many changes again as there are facts, which leave those as they were."""
+    """A long history: up to 500,000 facts are retracted and asserted again, 25 to a commit."""
     relation, rows = next(iter(workloads.WORKLOADS[name](random.Random(1), 1.0).inputs.items()))
     with lemmalog.connect(address, name) as mem:
         for start in range(0, min(len(rows), 500_000), 25):
@@ -181,33 +182,30 @@ def timed_open(folder, name, goal):
     return seconds(lambda: lemmalog.open(folder, space=name).count(goal))
 
 
-def load_and_restart(daemon):
-    for name, goal in (("closure", "path(0, Y)"), ("reach", "reach(0)"), ("org", "idle(person1)")):
+def load_and_restart(name, goal, daemon):
+    def embedded():
+        return apart(timed_load, name, None)
 
-        def embedded(name=name):
-            return apart(timed_load, name, None)
+    def restart():
+        daemon.kill()
+        return seconds(lambda: (daemon.start(), daemon.connect(name).count(goal)))
 
-        def restart(name=name, goal=goal):
-            daemon.kill()
-            return seconds(lambda: (daemon.start(), daemon.connect(name).count(goal)))
+    def reopen():
+        daemon.kill()
+        return apart(timed_open, daemon.data, name, goal)
 
-        def reopen(name=name, goal=goal):
-            daemon.kill()
-            return apart(timed_open, daemon.data, name, goal)
-
-        peer, ours = rounds(embedded, lambda name=name: apart(timed_load, name, daemon.address))
-        yield f"Durable load of {name}", f"embedded, {peer:.2f} s", ours / peer, "≤ 2"
-        apart(churn, name, daemon.address)
-        peer, reopened, restarted = rounds(embedded, reopen, restart)
-        yield f"`open` to first answer, {name}", f"embedded load, {peer:.2f} s", reopened / peer, "≤ 1.5"
-        yield f"Daemon's start to first answer, {name}", f"embedded load, {peer:.2f} s", restarted / peer, "≤ 1.5"
+    peer, ours = rounds(embedded, lambda: apart(timed_load, name, daemon.address))
+    yield f"Durable load of {name}", f"embedded, {peer:.2f} s", ours / peer, "≤ 2"
+    apart(churn, name, daemon.address)
+    peer, reopened, restarted = rounds(embedded, reopen, restart)
+    yield f"`open` to first answer, {name}", f"embedded load, {peer:.2f} s", reopened / peer, "≤ 1.5"
+    yield f"Daemon's start to first answer, {name}", f"embedded load, {peer:.2f} s", restarted / peer, "≤ 1.5"
 
 
 def main():
-    measures = {
-        each.__name__: each
-        for each in (point_query, write_to_subscriber, throughput, stalled_subscriber, load_and_restart)
-    }
+    measures = {each.__name__: each for each in (point_query, write_to_subscriber, throughput, stalled_subscriber)}
+    for name, goal in (("closure", "path(0, Y)"), ("reach", "reach(0)"), ("org", "idle(person1)")):
+        measures[name] = partial(load_and_restart, name, goal)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(measures))
     print("| Measure | Against | Ratio | Target |\n" + "|---" * 4 + "|")
