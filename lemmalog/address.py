@@ -8,6 +8,7 @@ from pathlib import Path
 from lemmalog.errors import UsageError
 
 _IPC = "ipc://"
+_HOME_SOCKET = f"{_IPC}~/.lemmalog/daemon.sock"
 _TCP = re.compile(r"tcp://[^\s/;]+:[0-9]{1,5}")
 _MAX_PATH = 103  # a socket's path on macOS; Linux allows 107 bytes
 
@@ -19,7 +20,7 @@ def is_tcp(address: object) -> bool:
 def resolve(address: str | None) -> str:
     """The address in full. The default is `LEMMALOG_ADDRESS`, or else a socket in the user's home folder."""
     if address is None:
-        address = os.environ.get("LEMMALOG_ADDRESS") or f"{_IPC}~/.lemmalog/daemon.sock"
+        address = os.environ.get("LEMMALOG_ADDRESS") or _HOME_SOCKET
     if is_tcp(address):
         return address
     path = address.removeprefix(_IPC) if isinstance(address, str) else ""
@@ -42,7 +43,5 @@ def address_of(path: Path) -> str:
 
 def default_data(*resolved: str) -> Path:
     """The folder beside the first socket file among these addresses, or beside the default one."""
-    local = (address for address in (*resolved, resolve(None)) if not is_tcp(address))
-    return Path(
-        f"{socket_path(next(local, None) or resolve(f'{_IPC}~/.lemmalog/daemon.sock'))}".removesuffix(".sock") + ".data"
-    )
+    local = next((address for address in (*resolved, resolve(None)) if not is_tcp(address)), _HOME_SOCKET)
+    return Path(str(socket_path(resolve(local))).removesuffix(".sock") + ".data")

@@ -31,10 +31,12 @@ class Residents:
         return self.spaces[name]
 
     def open(self, name: str, bare: bool) -> Space:
-        if name not in self.spaces and not self._folder:
+        if name in self.spaces:
+            return self.spaces[name]
+        if not self._folder:
             # Nothing remembers the epochs of an earlier space of this name, but they were below the microseconds.
             self._add(name, Space(self._limits, time.time_ns() // 1000), new_instance())
-        elif name not in self.spaces and self._folder and not spaces.exists(self._folder, name):
+        elif not spaces.exists(self._folder, name):
             spaces.create(self._folder, name, bare)
         return self.find(name)
 
@@ -60,10 +62,8 @@ class Residents:
         started = time.monotonic()
         space, instance = spaces.recover(folder, name, self._limits, warn)
         self._add(name, space, instance)
-        seconds, suspended = (
-            round(time.monotonic() - started, 3),
-            [each["batch"] for each in space.status()["suspended"]],
-        )
+        seconds = round(time.monotonic() - started, 3)
+        suspended = [each["batch"] for each in space.status()["suspended"]]
         _log.info("space loaded", space=name, epoch=space.transactions.epoch, seconds=seconds, suspended=suspended)
 
     def _add(self, name: str, space: Space, instance: str) -> None:
