@@ -43,11 +43,13 @@ class Daemon:
 
     def __init__(self, folder, *options):
         self.folder, self.address, self.data = folder, f"ipc://{folder}/daemon", Path(folder, "daemon.data")
-        self._options = ["--listen", self.address, "--workers", "1", "--log-level", "warning", *options]
+        self._options = ["--listen", self.address, "--workers", "1", *options]
         self.start()
 
     def start(self):
-        self.process = subprocess.Popen([sys.executable, "-P", "-m", "lemmalog", "serve", *self._options])
+        with Path(self.folder, "log").open("a") as log:
+            command = [sys.executable, "-P", "-m", "lemmalog", "serve", *self._options]
+            self.process = subprocess.Popen(command, stderr=log)
 
     def connect(self, space="default"):
         return lemmalog.connect(self.address, space, bare=True, timeout=60)

@@ -2,12 +2,15 @@
 
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property, partial
+from typing import Any
 
-import structlog
+_LEVELS = ("debug", "info", "warning", "error")
 
 
-class _Logger:
+class _Writer:
     """A log that cannot be written, on a full disk or to a closed pipe, must not stop the daemon."""
 
     def write(self, line: str) -> None:
@@ -17,17 +20,32 @@ class _Logger:
     debug = info = warning = error = exception = write
 
 
-def configure(level: str) -> None:
-    # Tracebacks are plain: the rich ones show local variables, which hold facts.
-    renderer = structlog.dev.ConsoleRenderer() if sys.stderr.isatty() else structlog.processors.JSONRenderer()
-    structlog.configure(
-        processors=[
-            structlog.contextvars.merge_contextvars,
-            structlog.processors.add_log_level,
-            structlog.processors.TimeStamper(fmt="iso"),
-            structlog.processors.format_exc_info,
-            renderer,
-        ],
-        wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=lambda *_: _Logger(),
-    )
+class _Log:
+    """structlog is a third of a process's start, so it is imported for the first event, when the workers are up."""
+
+    def __init__(self) -> None:
+        self.configure("info")
+        self.debug, self.info = partial(self._emit, "debug"), partial(self._emit, "info")
+        self.warning, self.error = partial(self._emit, "warning"), partial(self._emit, "error")
+        self.exception: Callable[..., None] = partial(self._emit, "error", exc_info=True)
+
+    def configure(self, level: str, **context: object) -> None:
+        """Events below the level are dropped. The others all get the fields of `context`."""
+        self._least, self._context = _LEVELS.index(level), context
+
+    def _emit(self, level: str, event: str, **fields: object) -> None:
+        if _LEVELS.index(level) >= self._least:
+            getattr(self._logger, level)(event, **self._context | fields)
+
+    @cached_property
+    def _logger(self) -> Any:
+        import structlog
+
+        # Tracebacks are plain: the rich ones show local variables, which hold facts.
+        renderer = structlog.dev.ConsoleRenderer() if sys.stderr.isatty() else structlog.processors.JSONRenderer()
+        steps = structlog.processors
+        processors: list[Any] = [steps.add_log_level, steps.TimeStamper(fmt="iso"), steps.format_exc_info, renderer]
+        return structlog.wrap_logger(_Writer(), processors).bind()
+
+
+log = _Log()

@@ -12,12 +12,12 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
-import structlog
 import zmq
 
-from lemmalog import logs, sockets
+from lemmalog import sockets
 from lemmalog.address import address_of
 from lemmalog.limits import Limits
+from lemmalog.logs import log
 from lemmalog.workers.marker import Marker
 from lemmalog.workers.service import Service
 
@@ -52,8 +52,7 @@ def main() -> None:
         return
     settings = json.loads(line)
     path = Path(settings["socket"])
-    logs.configure(settings["log_level"])
-    structlog.contextvars.bind_contextvars(worker=os.getpid())
+    log.configure(settings["log_level"], worker=os.getpid())
 
     socket = zmq.Context().socket(zmq.DEALER)
     socket.hwm = 0  # the gateway bounds the requests in flight

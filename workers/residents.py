@@ -4,15 +4,12 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import structlog
-
 from lemmalog.errors import StorageError, no_space
 from lemmalog.limits import Limits
+from lemmalog.logs import log
 from lemmalog.space.space import Space
 from lemmalog.storage import spaces
 from lemmalog.storage.folder import new_instance
-
-_log = structlog.get_logger()
 
 
 class Residents:
@@ -56,7 +53,7 @@ class Residents:
 
     def _recover(self, folder: Path, name: str) -> None:
         def warn(error: StorageError) -> None:
-            _log.warning("storage failed", space=name, cause=error.cause)
+            log.warning("storage failed", space=name, cause=error.cause)
 
         self._recovering(name)
         started = time.monotonic()
@@ -64,7 +61,7 @@ class Residents:
         self._add(name, space, instance)
         seconds = round(time.monotonic() - started, 3)
         suspended = [each["batch"] for each in space.status()["suspended"]]
-        _log.info("space loaded", space=name, epoch=space.transactions.epoch, seconds=seconds, suspended=suspended)
+        log.info("space loaded", space=name, epoch=space.transactions.epoch, seconds=seconds, suspended=suspended)
 
     def _add(self, name: str, space: Space, instance: str) -> None:
         self.spaces[name] = space

@@ -12,10 +12,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import structlog
-
 from lemmalog.errors import Error, StorageError, UnavailableError, failure
 from lemmalog.limits import Limits
+from lemmalog.logs import log
 from lemmalog.protocol import codec, messages
 from lemmalog.space.receipts import Ticket
 from lemmalog.space.space import Space
@@ -26,7 +25,6 @@ from lemmalog.workers.polls import Polls
 from lemmalog.workers.residents import Residents
 
 _LATER = object()  # the result of a poll or a bundle, which answers for itself
-_log = structlog.get_logger()
 
 
 class Service:
@@ -90,10 +88,10 @@ class Service:
         try:
             result = self._dispatch(name, operation, messages.check_arguments(operation, codec.unpack(body)), answer)
         except Error as error:
-            _log.debug("refused", space=name, operation=operation, error=type(error).__name__)
+            log.debug("refused", space=name, operation=operation, error=type(error).__name__)
             result = error.with_traceback(None)
         except Exception as error:
-            _log.exception("failed", space=name, operation=operation)
+            log.exception("failed", space=name, operation=operation)
             result = failure("worker", error)
         if result is _LATER:
             return
@@ -166,7 +164,7 @@ class Service:
         try:
             space.transactions.commit()
         except (StorageError, MemoryError) as error:  # which each write has been answered with
-            _log.error("writes refused", space=name, cause=getattr(error, "cause", "out of memory"))
+            log.error("writes refused", space=name, cause=getattr(error, "cause", "out of memory"))
 
     def _reply(self, serial: bytes, number: int, result: object) -> None:
         frames = codec.encode_error(number, result) if isinstance(result, Error) else codec.encode_reply(number, result)
@@ -214,4 +212,4 @@ def _logging_errors() -> Iterator[None]:
     try:
         yield
     except Error as error:
-        _log.warning("background work failed", error=type(error).__name__)
+        log.warning("background work failed", error=type(error).__name__)

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import count
 
-import structlog
 import zmq
 
 from lemmalog import sockets
@@ -20,13 +19,13 @@ from lemmalog.daemon.overview import Monitor
 from lemmalog.daemon.replies import Replies
 from lemmalog.daemon.seats import Pending, Seat, Suspects
 from lemmalog.errors import Error, LimitError, ProtocolError, UnavailableError, failure, no_space
+from lemmalog.logs import log
 from lemmalog.protocol import codec, messages
 from lemmalog.values import check_space_name
 from lemmalog.workers.process import Settings, Worker
 
 DRAIN_SECONDS = 30
 _TURN = 64  # messages from one socket before the others get theirs
-_log = structlog.get_logger()
 
 
 class Gateway:
@@ -46,14 +45,15 @@ class Gateway:
         for socket in (*listeners.addresses, listeners.authenticator):
             self._poller.register(socket, zmq.POLLIN)
 
-    def run(self, signals: int) -> None:
+    def run(self, signals: int, started: Callable[[], object]) -> None:
         """Serve until the pipe `signals` has the number of one other than SIGHUP. A second cuts the drain short."""
         self._poller.register(signals, zmq.POLLIN)
         try:
             for seat in self._seats:
                 self._worker(seat)
+            started()
             self._serve(signals, lambda: True)
-            _log.info("draining")
+            log.info("draining")
             self._stopping, deadline = True, time.monotonic() + DRAIN_SECONDS
             if self._serve(signals, lambda: any(map(Seat.is_working, self._seats)) and time.monotonic() < deadline):
                 for worker in self._workers():
@@ -107,10 +107,10 @@ class Gateway:
                 body = codec.encode_body({"create": False}) if reader else frames[1]
                 self._send(self._admit(header, body, rights), header, frames[0], body, answer)
         except Error as error:
-            _log.debug("refused", client=rights.client, error=type(error).__name__)
+            log.debug("refused", client=rights.client, error=type(error).__name__)
             answer(*codec.encode_error(number, error))
         except Exception as error:  # no one request may take the gateway down
-            _log.exception("failed", client=rights.client)
+            log.exception("failed", client=rights.client)
             answer(*codec.encode_error(number, failure("gateway", error)))
 
     def _admit(self, header: codec.Header, body: bytes, rights: Rights) -> Seat:
@@ -142,7 +142,7 @@ class Gateway:
             succeeded = codec.is_success(header)
             if succeeded and operation == "open" and name not in self.spaces:
                 self.spaces.add(name)
-                _log.info("space created", space=name, worker=seat.worker and seat.worker.pid)
+                log.info("space created", space=name, worker=seat.worker and seat.worker.pid)
             elif operation == "drop_space" if succeeded else body == codec.encode_error(1, no_space(name))[1]:
                 self._forget(name, seat)
             self._suspects.acquit(request, succeeded)
@@ -152,7 +152,7 @@ class Gateway:
     def _forget(self, name: str, seat: Seat) -> None:
         if name in self.spaces:
             self.spaces.remove(name)
-            _log.info("space dropped", space=name)
+            log.info("space dropped", space=name)
         if not any(request.header.space == name for request in seat.pending.values()):
             del self._homes[name]
             seat.spaces -= 1
@@ -168,7 +168,7 @@ class Gateway:
                 raise UnavailableError(f"cannot start a worker: {error.strerror}", "free some resources") from None
             self._poller.register(seat.worker.socket, zmq.POLLIN)
             self._poller.register(seat.worker.lifeline, zmq.POLLIN)
-            _log.info("worker started", worker=seat.worker.pid)
+            log.info("worker started", worker=seat.worker.pid)
         return seat.worker
 
     def _is_hung(self, seat: Seat) -> bool:
@@ -186,7 +186,7 @@ class Gateway:
             seat.restarts += 1
             if request := seat.pending.get(serial):
                 phase, space = request.header.operation, request.header.space
-            _log.error("worker died", worker=worker.pid, status=status, doing=phase, space=space)
+            log.error("worker died", worker=worker.pid, status=status, doing=phase, space=space)
         if not self._settings.data:
             self.spaces -= {name for name, home in self._homes.items() if home is seat}
         lost = UnavailableError("the worker of this space ended", "send the request again")

@@ -7,20 +7,19 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-import structlog
 import zmq
 
 from lemmalog import keys
 from lemmalog.address import is_tcp, socket_path
 from lemmalog.daemon.access import NOBODY, OWNER, Rights, read_access
 from lemmalog.errors import Error, UsageError
+from lemmalog.logs import log
 from lemmalog.protocol.codec import MAX_MESSAGE
 
 Socket = zmq.Socket[bytes]
 
 _REPLIES_QUEUED = 30_000
 _REQUESTS_QUEUED = 16
-_log = structlog.get_logger()
 
 
 class Listeners:
@@ -64,7 +63,7 @@ class Listeners:
         version, number, _, peer, _, mechanism, *credentials = self.authenticator.recv_multipart()
         key = credentials[0].hex() if mechanism == b"CURVE" else ""
         if key not in self._allowed:
-            _log.warning("client refused", peer=peer.decode(errors="replace"), key=key)
+            log.warning("client refused", peer=peer.decode(errors="replace"), key=key)
         status = b"200" if key in self._allowed else b"400"
         self.authenticator.send_multipart([version, number, status, b"", key.encode(), b""])
 
@@ -73,9 +72,9 @@ class Listeners:
         if self._access:
             try:
                 self._allowed = read_access(self._access)
-                _log.info("access reloaded", clients=len(self._allowed))
+                log.info("access reloaded", clients=len(self._allowed))
             except Error as error:
-                _log.error("access not reloaded", cause=error.cause)
+                log.error("access not reloaded", cause=error.cause)
 
     def _socket(self, kind: int) -> Socket:
         created = self._stack.enter_context(self._context.socket(kind))

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import accumulate
 from pathlib import Path
 
-import structlog
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
 from lemmalog.daemon.overview import Overview
+from lemmalog.logs import log
 
 _SPACE_GAUGES = {
     "epoch": "The latest epoch.",
@@ -66,4 +66,4 @@ def export(path: Path, overview: Overview) -> None:
             draft.chmod(path.stat().st_mode)
         draft.replace(path)
     except OSError as error:
-        structlog.get_logger().warning("metrics not written", path=str(path), cause=error.strerror)
+        log.warning("metrics not written", path=str(path), cause=error.strerror)

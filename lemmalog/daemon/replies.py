@@ -2,16 +2,15 @@
 
 from collections import deque
 
-import structlog
 import zmq
 
 from lemmalog import sockets
 from lemmalog.errors import UnavailableError
+from lemmalog.logs import log
 from lemmalog.protocol import codec
 
 MAX_UNREAD_BYTES = 128 << 20
 _LARGE = 8 << 10  # the socket's high-water mark is bound enough for smaller ones
-_log = structlog.get_logger()
 
 
 class Replies:
@@ -31,7 +30,7 @@ class Replies:
                 assert tracker
                 self._unsent.setdefault(route, deque()).append((tracker, len(body)))
         except zmq.Again:
-            _log.warning("reply dropped", reason="the client does not read")
+            log.warning("reply dropped", reason="the client does not read")
         except zmq.ZMQError as error:
             if error.errno != zmq.EHOSTUNREACH:
                 raise

@@ -8,16 +8,15 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
-import structlog
 import zmq
 
-from lemmalog import logs
 from lemmalog.daemon.gateway import Gateway
 from lemmalog.daemon.listeners import Listeners
 from lemmalog.daemon.overview import Monitor, Overview
 from lemmalog.daemon.seats import Seat
 from lemmalog.errors import UsageError
 from lemmalog.limits import Limits
+from lemmalog.logs import log
 from lemmalog.storage import folder
 from lemmalog.workers.process import Settings, Worker
 
@@ -33,8 +32,7 @@ def serve(
     metrics: Path | None = None,
 ) -> None:
     """Run until SIGINT or SIGTERM. Without `data`, spaces live in memory."""
-    logs.configure(log_level)
-    log = structlog.get_logger()
+    log.configure(log_level)
     export = _exporter(metrics) if metrics else None
     with suppress(ValueError, OSError):  # each connection takes a descriptor, and each space three of a worker's
         resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
@@ -48,9 +46,7 @@ def serve(
         seats = [Seat() for _ in range(workers)]
         gateway = Gateway(listeners, settings, partial(Worker, context, settings), seats, Monitor(seats, facts, export))
         gateway.spaces.update(folder.space_names(data) if data else ())
-        signals = _pipe_signals()
-        log.info("listening", pid=os.getpid(), **facts)
-        gateway.run(signals)
+        gateway.run(_pipe_signals(), partial(log.info, "listening", pid=os.getpid(), **facts))
     log.info("stopped")
 
 

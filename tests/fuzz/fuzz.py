@@ -77,7 +77,7 @@ def seeds(target):
 
 def main():
     target = {"wire": wire, "rules": rules}[sys.argv[1]]
-    logs.configure("error")
+    logs.log.configure("error")
     corpus = Path(tempfile.mkdtemp(prefix="lemmalog-corpus-"))
     for number, seed in enumerate(seeds(target)):
         (corpus / str(number)).write_bytes(seed)
