@@ -21,7 +21,7 @@ class _Writer:
 
 
 class _Log:
-    """structlog is a third of a process's start, so it is imported for the first event, when the workers are up."""
+    """structlog is a third of a process's start, so it is imported for the first event. A worker may have none."""
 
     def __init__(self) -> None:
         self.configure("info")

@@ -56,12 +56,10 @@ class Residents:
             log.warning("storage failed", space=name, cause=error.cause)
 
         self._recovering(name)
-        started = time.monotonic()
         space, instance = spaces.recover(folder, name, self._limits, warn)
         self._add(name, space, instance)
-        seconds = round(time.monotonic() - started, 3)
-        suspended = [each["batch"] for each in space.status()["suspended"]]
-        log.info("space loaded", space=name, epoch=space.transactions.epoch, seconds=seconds, suspended=suspended)
+        if suspended := [each["batch"] for each in space.status()["suspended"]]:
+            log.warning("batches suspended", space=name, batches=suspended)
 
     def _add(self, name: str, space: Space, instance: str) -> None:
         self.spaces[name] = space

@@ -142,9 +142,13 @@ class Gateway:
             succeeded = codec.is_success(header)
             if succeeded and operation == "open" and name not in self.spaces:
                 self.spaces.add(name)
+                seat.loaded.add(name)
                 log.info("space created", space=name, worker=seat.worker and seat.worker.pid)
             elif operation == "drop_space" if succeeded else body == codec.encode_error(1, no_space(name))[1]:
                 self._forget(name, seat)
+            elif succeeded and name in self.spaces and name not in seat.loaded:
+                log.info("space loaded", space=name, seconds=round(seat.heard - request.sent, 3))
+                seat.loaded.add(name)
             self._suspects.acquit(request, succeeded)
             self._monitor.count(operation, seat.heard - request.sent, succeeded)
             request.answer(header, body)
@@ -152,6 +156,7 @@ class Gateway:
     def _forget(self, name: str, seat: Seat) -> None:
         if name in self.spaces:
             self.spaces.remove(name)
+            seat.loaded.discard(name)
             log.info("space dropped", space=name)
         if not any(request.header.space == name for request in seat.pending.values()):
             del self._homes[name]
@@ -179,7 +184,7 @@ class Gateway:
     def _bury(self, seat: Seat, worker: Worker) -> None:
         self._poller.unregister(worker.socket)
         self._poller.unregister(worker.lifeline)
-        status, seat.worker = worker.stop(), None
+        status, seat.worker, seat.loaded = worker.stop(), None, set()
         serial, phase, space = worker.marker.read()
         self._suspects.note_death(seat, serial, phase, space)
         if status or not self._stopping:

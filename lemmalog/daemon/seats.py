@@ -32,6 +32,8 @@ class Seat:
 
     worker: Worker | None = None
     spaces: int = 0
+    loaded: set[str] = field(default_factory=set)
+    """The spaces that this worker has answered for."""
     restarts: int = 0
     pending: dict[bytes, Pending] = field(default_factory=dict)
     queued_bytes: int = 0
