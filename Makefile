@@ -10,7 +10,7 @@ demo: build
 	$(BIN)/python examples/demo.py
 
 test: build .venv/dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 lint: build .venv/dev
 	$(BIN)/ruff check .

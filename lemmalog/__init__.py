@@ -26,6 +26,20 @@ if TYPE_CHECKING:
     from lemmalog.client.blocking import Client, connect
     from lemmalog.client.common import Subscription
     from lemmalog.client.embedded import Memory, open
+    from lemmalog.proofs import Absence, Attempt, Proof, Source
+    from lemmalog.reports import (
+        Changes,
+        Dropped,
+        Ending,
+        Entry,
+        Erasure,
+        Escalation,
+        Mention,
+        Observed,
+        Retraction,
+        Suggestion,
+        Supposition,
+    )
 
 _LAZY = {
     "Client": "client.blocking",
@@ -33,29 +47,47 @@ _LAZY = {
     "Subscription": "client.common",
     "Memory": "client.embedded",
     "open": "client.embedded",
+    **dict.fromkeys(("Absence", "Attempt", "Proof", "Source"), "proofs"),
+    **dict.fromkeys(("Changes", "Dropped", "Ending", "Entry", "Erasure", "Escalation", "Mention"), "reports"),
+    **dict.fromkeys(("Observed", "Retraction", "Suggestion", "Supposition"), "reports"),
 }
 
 __all__ = [
+    "Absence",
     "AccessError",
     "Added",
     "Answer",
+    "Attempt",
     "Batch",
+    "Changes",
     "Cleared",
     "Client",
     "Commit",
     "ConflictError",
     "DataError",
+    "Dropped",
+    "Ending",
+    "Entry",
+    "Erasure",
     "Error",
+    "Escalation",
     "Explanation",
     "Fault",
     "LimitError",
     "Limits",
     "Memory",
+    "Mention",
+    "Observed",
+    "Proof",
     "ProtocolError",
     "Retracted",
+    "Retraction",
     "RuleError",
+    "Source",
     "StorageError",
     "Subscription",
+    "Suggestion",
+    "Supposition",
     "UnavailableError",
     "Update",
     "UsageError",

@@ -17,6 +17,7 @@ from lemmalog.client.pipeline import Pipeline
 from lemmalog.client.requests import Call, Request, Result
 from lemmalog.errors import Error
 from lemmalog.results import Update
+from lemmalog.times import Time
 from lemmalog.values import Value
 
 Arguments = ParamSpec("Arguments")
@@ -30,6 +31,7 @@ def connect(
     agent: str = "agent",
     *,
     bare: bool = False,
+    clock: Time | None = None,
     timeout: float | None = 5,
     reconnect: float | None = 60,
     key: str | os.PathLike[str] | None = None,
@@ -41,7 +43,7 @@ def connect(
         calls = Calls(space, agent, reconnect)
         client = Client(Endpoint.of(address, key, server_key), calls)
         try:
-            await client._drive(calls.open(bare, timeout))
+            await client._drive(calls.open(bare, clock, timeout))
         except BaseException:
             await client.close()
             raise
@@ -112,6 +114,7 @@ class Client(_Closing):
     load = _awaited(Calls.load)
     apply = _awaited(Calls.apply)
     query = _awaited(Calls.query)
+    query_deep = query
     count = _awaited(Calls.count)
     batches = _awaited(Calls.batches)
     relations = _awaited(Calls.relations)
@@ -120,6 +123,18 @@ class Client(_Closing):
     overview = _awaited(Calls.overview)
     spaces = _awaited(Calls.spaces)
     drop_space = _awaited(Calls.drop_space)
+    observe = _awaited(Calls.observe)
+    end = _awaited(Calls.end)
+    retract = _awaited(Calls.retract)
+    forget = _awaited(Calls.forget)
+    history = _awaited(Calls.history)
+    escalations = _awaited(Calls.escalations)
+    resolve = _awaited(Calls.resolve)
+    set_clock = _awaited(Calls.set_clock)
+    why = _awaited(Calls.why)
+    evidence = _awaited(Calls.evidence)
+    why_not = _awaited(Calls.why_not)
+    what_if = _awaited(Calls.what_if)
 
     def subscribe(
         self, *goals: str | Sequence[str], bind: Mapping[str, Value] | None = None, since: int | None = None

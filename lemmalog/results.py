@@ -37,6 +37,7 @@ class Batch:
     epoch: int
     warnings: Sequence[str] = ()
     faults: Sequence[Fault] = ()
+    lazy: bool = False
 
 
 class Answer(list[Row]):

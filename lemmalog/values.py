@@ -14,8 +14,10 @@ from lemmalog.limits import MAX_SPACE_NAME, MAX_TEXT
 
 Value = int | float | str
 Row = tuple[Value, ...]
+Triple = tuple[Value, str, Value]
 
 INTEGERS = range(-(2**63), 2**63)
+_PLAIN = re.compile(r"[^\W\d][\w.@/]*(?:[ -][\w.@/]+){0,7}")
 _NUMERAL = re.compile(r"[+-]?(?:[0-9]{1,400}(?:\.[0-9]{0,400})?|\.[0-9]{1,400})(?:[eE][+-]?[0-9]{1,3})?")
 
 
@@ -86,3 +88,8 @@ def exact(value: Value) -> Fraction | None:
 def spell(value: Value) -> str:
     """The value as it is written in a rule."""
     return json.dumps(value, ensure_ascii=False)
+
+
+def show_value(value: Value) -> str:
+    """For a message: as it is if that is a few plain words, or else as in a rule."""
+    return value if isinstance(value, str) and _PLAIN.fullmatch(value) else spell(value)

@@ -16,16 +16,40 @@ MAX_WAIT_SECONDS = 30
 
 _TEXT, _INTEGER, _ARRAY = (str,), (int,), (tuple,)
 _TICKET = (tuple, NoneType)
-_ANY = (object,)  # the space checks these, as it does for an embedded caller
+_ANY: tuple[type, ...] = (object,)  # the space checks these, as it does for an embedded caller
 
-# The types that each argument may have. One that is left out is None.
-ARGUMENTS: dict[str, dict[str, tuple[type, ...]]] = {
-    "open": {"bare": (bool, NoneType), "create": (bool, NoneType)},
+Signatures = dict[str, dict[str, tuple[type, ...]]]
+"""The types that each argument of each operation may have. One that is left out is None."""
+
+_TIMES = {"valid_at": _ANY, "known_at": _ANY}
+_SAID = {"agent": _TEXT, "facts": _ANY, "ts": _ANY}
+_TARGET = {"entity": _ANY, "fact": _ANY, "episode": _ANY}
+_FACT = {"fact": _ANY, "bind": _ANY, **_TIMES}
+
+MEMORY: Signatures = {
+    "observe": {**_SAID, "speaker": _ANY, "thread": _ANY, "ticket": _TICKET},
+    "end": {**_SAID, "ticket": _TICKET},
+    "retract": {**_SAID, "ticket": _TICKET},
+    "set_clock": {"time": _ANY, "ticket": _TICKET},
+    "escalations": {},
+    "resolve": {"agent": _TEXT, "slot": _ANY, "keep": _ANY, "wrong": (bool, NoneType), "ts": _ANY, "ticket": _TICKET},
+    "forget": {**_TARGET, "ticket": _TICKET},
+    "preview_forget": _TARGET,
+    "history": {"entity": _ANY, "relation": _ANY},
+    "why": _FACT,
+    "evidence": _FACT,
+    "why_not": _FACT,
+    "what_if": {**_SAID, "goal": _ANY, "bind": _ANY, "retract": _ANY, "end": _ANY, "rules": _ANY},
+}
+
+ARGUMENTS: Signatures = {
+    **MEMORY,
+    "open": {"bare": (bool, NoneType), "clock": _ANY, "create": (bool, NoneType)},
     "spaces": {},
     "overview": {},
     "status": {},
     "drop_space": {},
-    "install": {"text": _ANY, "ticket": _TICKET},
+    "install": {"text": _ANY, "lazy": (bool, NoneType), "ticket": _TICKET},
     "uninstall": {"batch": _ANY, "ticket": _TICKET},
     "batches": {},
     "relations": {},
@@ -50,8 +74,8 @@ ARGUMENTS: dict[str, dict[str, tuple[type, ...]]] = {
         "ticket": _TICKET,
     },
     "bundle": {"bodies": _ARRAY},
-    "query": {"goal": _ANY, "bind": _ANY},
-    "count": {"goal": _ANY, "bind": _ANY},
+    "query": {"goal": _ANY, "bind": _ANY, **_TIMES},
+    "count": {"goal": _ANY, "bind": _ANY, **_TIMES},
     "fetch": {"cursor": _TEXT},
     "subscribe": {"goals": _ARRAY, "bind": _ANY, "since": _ANY, "instance": (str, NoneType)},
     "poll": {"subscription": _TEXT, "page": _INTEGER, "wait": (int, float)},
@@ -108,7 +132,7 @@ def decode_confidences(rows: Sequence[object], confidences: Sequence[float] | No
 
 
 def decode_batch(body: dict[str, Any]) -> Batch:
-    return Batch(body["id"], body["text"], body["epoch"], list(body["warnings"]), decode_faults(body))
+    return Batch(body["id"], body["text"], body["epoch"], list(body["warnings"]), decode_faults(body), body["lazy"])
 
 
 def decode_explanation(body: dict[str, Any]) -> Explanation:

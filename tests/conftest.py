@@ -121,7 +121,9 @@ def any_mem(request):
             yield mem
     else:
         loop = asyncio.new_event_loop()
-        opening = lemmalog.aio.connect(request.getfixturevalue("daemon").address, f"space{next(_spaces)}", timeout=30)
+        opening = lemmalog.aio.connect(
+            request.getfixturevalue("daemon").address, f"space{next(_spaces)}", bare=True, timeout=30
+        )
         mem = Awaiting(loop.run_until_complete(opening), loop)
         yield mem
         mem.close()

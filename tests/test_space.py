@@ -24,7 +24,7 @@ def state(mem):
 
 
 def footprint(space):
-    return space._graph.budget.memory
+    return space.graph.budget.memory
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -54,7 +54,7 @@ def test_stacked_transactions_commit_and_abort_in_any_mix(seed):
             space.apply(*kept[-1][1:], "agent")
     space.transactions.commit()
 
-    plain = lemmalog.open()
+    plain = lemmalog.open(bare=True)
     plain.install(PROGRAM)
     plain_feed = plain.subscribe("path(X, Y)")
     for method, *arguments in kept:
@@ -96,7 +96,7 @@ def test_running_out_anywhere_leaves_no_trace(budget):
 
 
 def test_a_full_space_can_still_shrink():
-    mem = lemmalog.open(limits=Limits(memory=3_000_000))
+    mem = lemmalog.open(bare=True, limits=Limits(memory=3_000_000))
     batch = mem.install("q(X, Y) :- p(X, Y). n(X, max(Y)) :- p(X, Y).")
     loaded = []
 
@@ -117,7 +117,7 @@ def test_closing_frees_the_memory_at_once():
     gc.disable()
     try:
         space = Space(Limits())
-        budget, mem = space._graph.budget, Memory(space, "agent")
+        budget, mem = space.graph.budget, Memory(space, "agent")
         del space
         mem.install(PROGRAM.replace("sum(Y), max(Y)", "0, 0"))  # the budget cannot see folds being freed
         mem.load("arc", [(number, number + 1) for number in range(100)])
@@ -140,7 +140,7 @@ def test_a_runaway_gives_its_memory_back():
 
 
 def test_only_recursions_that_invent_values_face_the_tight_budget():
-    mem = lemmalog.open(limits=Limits(recursion_steps=1000))
+    mem = lemmalog.open(bare=True, limits=Limits(recursion_steps=1000))
     mem.install("path(X, Y) :- arc(X, Y). path(X, Z) :- path(X, Y), arc(Y, Z), Z > X + 0. next(Y + 1) :- path(_, Y).")
     mem.load("arc", [(number, number + 1) for number in range(300)])
     assert (mem.count("path(X, Y)"), mem.count("next(Y)")) == (45150, 300)
@@ -150,7 +150,7 @@ def test_an_interrupt_rolls_back():
     def interrupt(steps):
         raise KeyboardInterrupt
 
-    mem = lemmalog.open(progress=interrupt)
+    mem = lemmalog.open(bare=True, progress=interrupt)
     with pytest.raises(KeyboardInterrupt):
         mem.install("n(0). n(X + 1) :- n(X).")
     assert (mem.relations(), mem.install("n(0, 0).").epoch) == ({}, 1)
@@ -198,7 +198,7 @@ def test_rows_may_come_from_a_generator_that_uses_the_space(mem):
 
 
 def test_since_beyond_the_history_gets_a_snapshot():
-    mem = lemmalog.open(limits=Limits(history=10))
+    mem = lemmalog.open(bare=True, limits=Limits(history=10))
     for number in range(30):
         mem.apply([("p", (number,), +1)])
     assert mem.subscribe("p(X)", since=20).poll(0).events == [Added("p", (20,))]
@@ -244,7 +244,7 @@ def test_a_batch_that_a_tick_sets_off_is_suspended_until_it_is_uninstalled():
 
 def test_a_subscription_that_a_tick_sets_off_is_ended():
     time = [100]
-    mem = Memory(Space(Limits(steps=10_000), clock=lambda: time[0]), "agent")
+    mem = Memory(Space(Limits(steps=50_000), clock=lambda: time[0]), "agent")
     mem.load("p", [(number,) for number in range(1000)])
     mem.install("late(X) :- p(X), now(T), T > 100.")
     feed = mem.subscribe("late(X), late(Y)", since=2)
@@ -266,7 +266,7 @@ def test_a_violation_that_time_brings_stands_and_blocks_nothing():
 
 
 def test_what_grew_in_small_steps_can_be_removed_in_one():
-    mem = lemmalog.open(limits=Limits(steps=20_000))
+    mem = lemmalog.open(bare=True, limits=Limits(steps=20_000))
     batch, feed = mem.install("pair(X, Y) :- a(X), a(Y), X < Y."), mem.subscribe("a(X), a(Y), X > Y")
     for number in range(300):
         mem.apply([("a", (number,), +1)])
@@ -276,7 +276,7 @@ def test_what_grew_in_small_steps_can_be_removed_in_one():
 
 
 def test_dead_values_do_not_fill_a_space():
-    mem = lemmalog.open(limits=Limits(memory=10_000_000))
+    mem = lemmalog.open(bare=True, limits=Limits(memory=10_000_000))
     mem.load("p", [(number,) for number in range(20_000)])
     with pytest.raises(LimitError):
         mem.load("p", (("x" * 10_000 + str(number),) for number in range(10_000)))
@@ -286,14 +286,14 @@ def test_dead_values_do_not_fill_a_space():
 
 
 def test_a_callback_cannot_reenter_the_memory():
-    mem = lemmalog.open(progress=lambda steps: mem.count("n(X)"))
+    mem = lemmalog.open(bare=True, progress=lambda steps: mem.count("n(X)"))
     with pytest.raises(lemmalog.UsageError, match="from inside"):
         mem.install("n(0). n(X + 1) :- n(X).")
     assert mem.count("n(X)") == 0
 
 
 def test_a_subscription_that_runs_away_is_ended_rather_than_the_write():
-    mem = lemmalog.open(limits=Limits(memory=5_000_000))
+    mem = lemmalog.open(bare=True, limits=Limits(memory=5_000_000))
     greedy, modest = mem.subscribe("a(X), a(Y)"), mem.subscribe("a(7)", since=0)
     assert mem.load("a", [(number,) for number in range(3000)]).epoch == 1
     with pytest.raises(LimitError, match=r"the subscription to a\(X\), a\(Y\)"):
@@ -302,21 +302,21 @@ def test_a_subscription_that_runs_away_is_ended_rather_than_the_write():
 
 
 def test_the_rule_that_runs_away_is_the_one_named():
-    mem = lemmalog.open(limits=Limits(recursion_steps=100_000))
+    mem = lemmalog.open(bare=True, limits=Limits(recursion_steps=100_000))
     with pytest.raises(LimitError, match="`bad:"):
         mem.install("n(0). ok: n(-X) :- n(X), X < 5. bad: n(X + 1) :- n(X). good: n(X - 1) :- n(X), X > 0, X < 5.")
 
 
 @pytest.mark.parametrize(("limit", "value"), [("query_steps", 100_000), ("seconds", 1)])
 def test_a_query_has_limits_of_its_own(limit, value):
-    mem = lemmalog.open(limits=Limits(**{"query_steps": 10**15, limit: value}))
+    mem = lemmalog.open(bare=True, limits=Limits(**{"query_steps": 10**15, limit: value}))
     mem.load("p", [(number,) for number in range(30_000)])
     with pytest.raises(LimitError, match=limit):
         mem.count("p(X), p(Y), p(Z), X + Y + Z < 0")
 
 
 def test_subscriptions_are_limited():
-    mem = lemmalog.open(limits=Limits(subscriptions=2))
+    mem = lemmalog.open(bare=True, limits=Limits(subscriptions=2))
     feeds = [mem.subscribe("p(X)"), mem.subscribe("q(X)")]
     with pytest.raises(LimitError, match="2 subscriptions"):
         mem.subscribe("r(X)")

@@ -186,7 +186,7 @@ def test_a_batch_that_runs_away_in_a_recovery_is_suspended_and_nothing_is_lost(f
             mem.query("top(X)")
         assert (mem.query("copy(X)"), len(mem.batches())) == ([(1,)], 2)
     with lemmalog.open(folder, limits=Limits(memory=1000)) as mem:
-        assert len(mem.status()["suspended"]) == 2
+        assert sorted(each["batch"] for each in mem.status()["suspended"]) == ["b1", "b2", "prelude"]
     assert lemmalog.open(folder).query("top(X), copy(Y)") == [(10_000, 1)]
 
 

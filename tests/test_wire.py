@@ -37,7 +37,7 @@ def wire(daemon, request):
         socket.linger, socket.rcvtimeo = 0, 60_000
         socket.connect(daemon.address)
         wire = Wire(socket, request.node.name[:100])
-        assert wire("open") == {"epoch": 0}
+        assert wire("open", bare=True) == {"epoch": 0}
         yield wire
 
 
@@ -154,7 +154,7 @@ class Bench:
             None, lemmalog.Limits(), Marker(-1), lambda *reply: self.replies.append(reply), lambda: self.now
         )
         self.calls = Calls("space", "agent", 60)
-        self.run(self.calls.open(True, 0))
+        self.run(self.calls.open(True, None, 0))
 
     def run(self, call):
         result = None

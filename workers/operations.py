@@ -5,8 +5,11 @@ from typing import Any
 
 from lemmalog.errors import LimitError, ProtocolError
 from lemmalog.limits import Limits
-from lemmalog.protocol import messages
+from lemmalog.memory.operations import perform
+from lemmalog.protocol import messages, records
 from lemmalog.space.batches import batch_id
+from lemmalog.space.readers import viewpoint
+from lemmalog.space.receipts import Summary
 from lemmalog.space.space import Space
 from lemmalog.values import check_label
 from lemmalog.workers.handles import Cursor, Handles, Upload
@@ -19,14 +22,24 @@ class Operations:
         self._handles = handles
         self._limits = limits
 
-    def repeat(self, space: Space, epoch: int, upload: str | None = None, **arguments: object) -> object:
-        """The result of a write that was applied before. Its warnings and faults are not kept."""
+    def perform(self, space: Space, operation: str, arguments: dict[str, Any]) -> Any:
+        if operation in messages.MEMORY:
+            return records.encode(perform(space, operation, arguments))
+        return getattr(self, operation)(space, **arguments)
+
+    def summarize(self, space: Space, operation: str, result: Any) -> Summary:
+        return records.summarize(result) if operation in messages.MEMORY else space.transactions.epoch
+
+    def repeat(self, space: Space, summary: Summary, upload: str | None) -> object:
+        """The result of a write that was applied before. What names facts, such as warnings and faults, is not kept."""
         if upload and upload in self._handles.all:
             self._claim(space, upload, ())
-        return {"id": batch_id(epoch), "epoch": epoch, "warnings": (), "faults": ()}
+        if isinstance(summary, int):
+            return {"id": batch_id(summary), "epoch": summary, "warnings": (), "faults": ()}
+        return summary
 
-    def install(self, space: Space, text: str) -> object:
-        return {name: value for name, value in asdict(space.install(text)).items() if name != "text"}
+    def install(self, space: Space, text: str, lazy: bool | None) -> object:
+        return {name: value for name, value in asdict(space.install(text, bool(lazy))).items() if name != "text"}
 
     def uninstall(self, space: Space, batch: str) -> object:
         return messages.encode_commit(space.uninstall(batch))
@@ -63,14 +76,14 @@ class Operations:
             raise ProtocolError("the upload holds rows, not changes", "stage it without a `width`")
         return messages.encode_commit(space.apply(changes, source, check_label(agent, "agent"), **guard))
 
-    def query(self, space: Space, goal: str, bind: Any) -> object:
-        asked, rows, epoch, faults = space.query(goal, bind)
+    def query(self, space: Space, goal: str, bind: Any, **times: object) -> object:
+        columns, rows, epoch, warnings, faults = space.query(goal, bind, viewpoint(**times))
         cursor = Cursor(space, rows)
         page, confidences, _ = cursor.page()
         return {
-            "columns": asked.columns,
+            "columns": columns,
             "epoch": epoch,
-            "warnings": asked.warnings,
+            "warnings": warnings,
             "faults": [asdict(fault) for fault in faults],
             "rows": page,
             "confidences": confidences,
@@ -84,8 +97,8 @@ class Operations:
             self._handles.pop(cursor)
         return {"rows": page, "confidences": confidences, "cursor": None if found.is_done() else cursor}
 
-    def count(self, space: Space, goal: str, bind: Any) -> int:
-        return space.count(goal, bind)
+    def count(self, space: Space, goal: str, bind: Any, **times: object) -> object:
+        return space.query(goal, bind, viewpoint(**times), keep=False).rows
 
     def batches(self, space: Space) -> object:
         return [asdict(batch) for batch in space.batches()]

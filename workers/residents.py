@@ -7,6 +7,7 @@ from pathlib import Path
 from lemmalog.errors import StorageError, no_space
 from lemmalog.limits import Limits
 from lemmalog.logs import log
+from lemmalog.memory.builtin import new_space
 from lemmalog.space.space import Space
 from lemmalog.storage import spaces
 from lemmalog.storage.folder import new_instance
@@ -27,14 +28,14 @@ class Residents:
             self._recover(self._folder, name)
         return self.spaces[name]
 
-    def open(self, name: str, bare: bool) -> Space:
+    def open(self, name: str, bare: bool, clock: int | None) -> Space:
         if name in self.spaces:
             return self.spaces[name]
         if not self._folder:
             # Nothing remembers the epochs of an earlier space of this name, but they were below the microseconds.
-            self._add(name, Space(self._limits, time.time_ns() // 1000), new_instance())
+            self._add(name, new_space(self._limits, bare, clock, time.time_ns() // 1000), new_instance())
         elif not spaces.exists(self._folder, name):
-            spaces.create(self._folder, name, bare)
+            spaces.create(self._folder, name, bare, clock)
         return self.find(name)
 
     def name_of(self, space: Space) -> str:

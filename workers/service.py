@@ -18,7 +18,8 @@ from lemmalog.logs import log
 from lemmalog.protocol import codec, messages
 from lemmalog.space.receipts import Ticket
 from lemmalog.space.space import Space
-from lemmalog.workers.handles import Answer, Handles, Stream
+from lemmalog.times import check_clock
+from lemmalog.workers.handles import Answer, Handles, Stream, Upload
 from lemmalog.workers.marker import Marker
 from lemmalog.workers.operations import Operations
 from lemmalog.workers.polls import Polls
@@ -124,7 +125,8 @@ class Service:
         residents = self._residents
         if (space := residents.spaces.get(name)) is None:
             creating = operation == "open" and arguments["create"] is not False
-            space = residents.open(name, bool(arguments["bare"])) if creating else residents.find(name)
+            kind = (bool(arguments["bare"]), check_clock(arguments["clock"])) if creating else None
+            space = residents.open(name, *kind) if kind else residents.find(name)
             self._marker.request(self._serial)  # in place of the recovery
         if operation in messages.WRITES:
             return self._write(space, operation, arguments)
@@ -148,17 +150,27 @@ class Service:
                 return _LATER
             case "release":
                 return self._release(space, arguments["handle"])
-        return getattr(self._operations, operation)(space, **arguments)
+        return self._operations.perform(space, operation, arguments)
 
     def _write(self, space: Space, operation: str, arguments: dict[str, Any]) -> object:
         fields = arguments.pop("ticket")
         ticket = None if fields is None else Ticket(*messages.check_ticket(fields))
-        if ticket and (epoch := space.transactions.find(ticket)):
-            return self._operations.repeat(space, epoch, **arguments)
-        result = getattr(self._operations, operation)(space, **arguments)
+        if ticket and (summary := space.transactions.find(ticket)):
+            return self._operations.repeat(space, summary, arguments.get("upload"))
+        result = self._operations.perform(space, operation, arguments)
         if ticket:
-            space.transactions.sign(ticket)
+            space.transactions.sign(ticket, self._operations.summarize(space, operation, result))
+        if space.transactions.erasing:
+            self._finish_erasing(space)
         return result
+
+    def _finish_erasing(self, space: Space) -> None:
+        """Pages that were sent, or are still to be, may name what has gone. Their clients start again."""
+        try:
+            space.commit()
+        finally:
+            for name in [name for name, handle in self._handles.all.items() if not isinstance(handle, Upload)]:
+                self._release(space, name)
 
     def _commit(self, name: str, space: Space) -> None:
         try:

@@ -21,6 +21,7 @@ from lemmalog.client.requests import Call, Request, Result
 from lemmalog.errors import Error
 from lemmalog.protocol import codec
 from lemmalog.results import Update
+from lemmalog.times import Time
 from lemmalog.values import Value
 
 Arguments = ParamSpec("Arguments")
@@ -33,6 +34,7 @@ def connect(
     agent: str = "agent",
     *,
     bare: bool = False,
+    clock: Time | None = None,
     timeout: float | None = 5,
     reconnect: float | None = 60,
     key: KeyFile | None = None,
@@ -46,7 +48,7 @@ def connect(
     client = Client(Endpoint.of(address, key, server_key), calls)
     with ExitStack() as stack:
         stack.callback(client.close)
-        client._drive(calls.open(bare, timeout))
+        client._drive(calls.open(bare, clock, timeout))
         stack.pop_all()
     return client
 
@@ -80,6 +82,7 @@ class Client(Closing):
     load = _blocking(Calls.load)
     apply = _blocking(Calls.apply)
     query = _blocking(Calls.query)
+    query_deep = query
     count = _blocking(Calls.count)
     batches = _blocking(Calls.batches)
     relations = _blocking(Calls.relations)
@@ -88,6 +91,18 @@ class Client(Closing):
     overview = _blocking(Calls.overview)
     spaces = _blocking(Calls.spaces)
     drop_space = _blocking(Calls.drop_space)
+    observe = _blocking(Calls.observe)
+    end = _blocking(Calls.end)
+    retract = _blocking(Calls.retract)
+    forget = _blocking(Calls.forget)
+    history = _blocking(Calls.history)
+    escalations = _blocking(Calls.escalations)
+    resolve = _blocking(Calls.resolve)
+    set_clock = _blocking(Calls.set_clock)
+    why = _blocking(Calls.why)
+    evidence = _blocking(Calls.evidence)
+    why_not = _blocking(Calls.why_not)
+    what_if = _blocking(Calls.what_if)
 
     def subscribe(
         self, *goals: str | Sequence[str], bind: Mapping[str, Value] | None = None, since: int | None = None

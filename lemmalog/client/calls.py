@@ -1,22 +1,22 @@
 """The operations on a space of the daemon, as calls. Each but `drop_space` rides out a restart."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
 from lemmalog.client.common import Change, batch_id, check_changes, check_seconds, goal_list
 from lemmalog.client.feed import Feed
+from lemmalog.client.memory import Bind, MemoryCalls, plain_bind, times
 from lemmalog.client.requests import Call, Request, ask, persist
 from lemmalog.client.writes import Writer, split
-from lemmalog.protocol import messages
+from lemmalog.protocol import messages, records
 from lemmalog.results import Answer, Batch, Commit, Explanation, answer
 from lemmalog.rows import Integers, Rows, check_rows
-from lemmalog.values import Value, check_label, check_space_name
+from lemmalog.times import Time, check_clock
+from lemmalog.values import check_label, check_space_name
 
-Bind = Mapping[str, Value]
 
-
-class Calls:
+class Calls(MemoryCalls):
     def __init__(self, space: str, agent: str, reconnect: float | None) -> None:
         self._space = check_space_name(space)
         self._agent = check_label(agent, "agent")
@@ -24,8 +24,9 @@ class Calls:
         self._writer = Writer(self._space, self._patience)
         self._feeds: list[Feed] = []
 
-    def open(self, bare: bool, timeout: float | None) -> Call[None]:
-        yield from persist(partial(ask, self._request("open", bare=bool(bare))), check_seconds(timeout, "timeout"))
+    def open(self, bare: bool, clock: Time | None, timeout: float | None) -> Call[None]:
+        request = self._request("open", bare=bool(bare), clock=check_clock(clock))
+        yield from persist(partial(ask, request), check_seconds(timeout, "timeout"))
 
     def close(self) -> Call[None]:
         for feed in self._feeds:
@@ -34,9 +35,10 @@ class Calls:
             if not (yield from feed.close()):
                 return
 
-    def install(self, text: str) -> Call[Batch]:
-        """Install a batch of rules and facts."""
-        return messages.decode_batch({"text": text} | (yield from self._writer.write("install", text=text)))
+    def install(self, text: str, lazy: bool = False) -> Call[Batch]:
+        """Install a batch of rules and facts. `lazy` rules derive only what is asked for, when it is."""
+        batch: dict[str, Any] = {"text": text, "lazy": bool(lazy)}
+        return messages.decode_batch(batch | (yield from self._writer.write("install", **batch)))
 
     def uninstall(self, batch: Batch | str) -> Call[Commit]:
         """Remove a batch, and all that only it derived."""
@@ -67,15 +69,18 @@ class Calls:
         """Assert and retract facts, in order and atomically, if `only_if` has an answer and `unless` has none."""
         check_changes(changes)
         inline, chunks = split(changes)
-        guard = {"only_if": only_if, "unless": unless, "bind": _plain(bind)}
+        guard = {"only_if": only_if, "unless": unless, "bind": plain_bind(bind)}
         write = self._writer.write("apply", chunks, None, changes=inline, source=source, agent=self._agent, **guard)
         return messages.decode_commit((yield from write))
 
-    def query(self, goal: str, bind: Bind | None = None) -> Call[Answer]:
-        """The rows that satisfy a goal."""
+    def query(
+        self, goal: str, bind: Bind | None = None, *, valid_at: Time | None = None, known_at: Time | None = None
+    ) -> Call[Answer]:
+        """The rows that satisfy a goal: now, or at the time `valid_at`, by what was recorded until `known_at`."""
+        request = self._request("query", goal=goal, bind=plain_bind(bind), **times(valid_at, known_at))
 
         def attempt() -> Call[Answer]:
-            page = yield self._request("query", goal=goal, bind=_plain(bind))
+            page = yield request
             result = answer([], [], page["columns"], page["epoch"], page["warnings"], messages.decode_faults(page))
             while True:
                 result += page["rows"]
@@ -86,9 +91,11 @@ class Calls:
 
         return persist(attempt, self._patience)
 
-    def count(self, goal: str, bind: Bind | None = None) -> Call[int]:
+    def count(
+        self, goal: str, bind: Bind | None = None, *, valid_at: Time | None = None, known_at: Time | None = None
+    ) -> Call[int]:
         """The number of rows that satisfy a goal."""
-        return self._read("count", goal=goal, bind=_plain(bind))
+        return self._read("count", goal=goal, bind=plain_bind(bind), **times(valid_at, known_at))
 
     def batches(self) -> Call[list[Batch]]:
         """The installed batches, oldest first."""
@@ -120,20 +127,20 @@ class Calls:
         return int((yield Request(check_space_name(name), "drop_space", {})))
 
     def subscribe(self, goals: tuple[str | Sequence[str], ...], bind: Bind | None, since: int | None) -> Call[Feed]:
-        feed = Feed(self._request, self._patience, goal_list(goals), _plain(bind), since)
+        feed = Feed(self._request, self._patience, goal_list(goals), plain_bind(bind), since)
         yield from persist(feed.open, self._patience)
         self._feeds = [*(other for other in self._feeds if not other.closed), feed]
         return feed
+
+    def _perform(self, operation: str, result: Any, **arguments: Any) -> Call[Any]:
+        send = self._writer.write if operation in messages.WRITES else self._read
+        return records.decode(result, (yield from send(operation, **arguments)))
 
     def _request(self, operation: str, **arguments: object) -> Request:
         return Request(self._space, operation, arguments)
 
     def _read(self, operation: str, **arguments: object) -> Call[Any]:
         return persist(partial(ask, self._request(operation, **arguments)), self._patience)
-
-
-def _plain(bind: Bind | None) -> object:
-    return {str(name): value for name, value in bind.items()} if isinstance(bind, Mapping) else bind
 
 
 def _listed(value: object) -> object:

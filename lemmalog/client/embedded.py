@@ -7,7 +7,8 @@ import warnings
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any, TypeVar
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from lemmalog.client.common import (
     Change,
@@ -19,15 +20,22 @@ from lemmalog.client.common import (
     closed,
     goal_list,
 )
+from lemmalog.client.memory import MemoryCalls
+from lemmalog.client.requests import Call
 from lemmalog.errors import UsageError
 from lemmalog.limits import Limits
+from lemmalog.memory.builtin import new_space
+from lemmalog.memory.operations import perform
 from lemmalog.results import Answer, Batch, Commit, Event, Explanation, Update, answer, events
 from lemmalog.rows import Rows
 from lemmalog.space.feeds import Feed
+from lemmalog.space.readers import viewpoint
 from lemmalog.space.space import Space
+from lemmalog.times import Time, check_clock
 from lemmalog.values import Value, check_label, check_space_name
 
 Result = TypeVar("Result")
+Arguments = ParamSpec("Arguments")
 
 _DURABLE: "weakref.WeakSet[Memory]" = weakref.WeakSet()
 _INHERITED: list[Space] = []
@@ -49,18 +57,21 @@ def open(
     space: str = "default",
     agent: str = "agent",
     bare: bool = False,
+    clock: Time | None = None,
     limits: Limits | None = None,
     progress: Callable[[int], object] | None = None,
 ) -> "Memory":
     """A space in this process: a durable one in a data folder, or else a new one in memory.
 
-    During long work, `progress` is told the number of steps since its last call.
+    A new space with a `clock` stays at that time until `set_clock` moves it. During long work, `progress` is told the
+    number of steps since its last call.
     """
     agent, limits = check_label(agent, "agent"), limits or Limits()
     if not isinstance(limits, Limits):
         raise UsageError(f"`limits` is a {type(limits).__name__}", "pass lemmalog.Limits(...)")
+    start = check_clock(clock)
     if folder is None:
-        return Memory(Space(limits, progress=progress), agent)
+        return Memory(new_space(limits, bare, start, progress=progress), agent)
     from lemmalog.storage import folder as folders  # SQLite is slow to import
     from lemmalog.storage import spaces
 
@@ -68,7 +79,7 @@ def open(
     with ExitStack() as stack:
         stack.callback(os.close, folders.lock(path))
         if not spaces.exists(path, name):
-            spaces.create(path, name, bare)
+            spaces.create(path, name, bare, start)
         recovered, _ = spaces.recover(
             path, name, limits, lambda error: warnings.warn(str(error), stacklevel=2), progress
         )
@@ -81,6 +92,31 @@ def _release(space: Space, unlock: Callable[[], object], owner: int) -> None:
     else:
         _INHERITED.append(space)  # even closing its parent's database could harm it
     unlock()
+
+
+class _Calls(MemoryCalls):
+    """Each is done as soon as it is started."""
+
+    def __init__(self, memory: "Memory") -> None:
+        self._memory, self._agent = memory, memory._agent
+
+    def _perform(self, operation: str, result: Any, **arguments: object) -> Call[Any]:
+        yield from ()
+        return self._memory._write(perform, operation, arguments)
+
+
+def _direct(
+    call: Callable[Concatenate[MemoryCalls, Arguments], Call[Result]],
+) -> Callable[Concatenate["Memory", Arguments], Result]:
+    @wraps(call)
+    def method(self: "Memory", /, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        try:
+            next(call(_Calls(self), *arguments, **keywords))
+        except StopIteration as done:
+            result: Result = done.value
+        return result
+
+    return method
 
 
 class Memory(Closing):
@@ -98,9 +134,22 @@ class Memory(Closing):
         if unlock:
             _DURABLE.add(self)
 
-    def install(self, text: str) -> Batch:
-        """Install a batch of rules and facts."""
-        return self._write(Space.install, text)
+    observe = _direct(MemoryCalls.observe)
+    end = _direct(MemoryCalls.end)
+    retract = _direct(MemoryCalls.retract)
+    forget = _direct(MemoryCalls.forget)
+    history = _direct(MemoryCalls.history)
+    escalations = _direct(MemoryCalls.escalations)
+    resolve = _direct(MemoryCalls.resolve)
+    set_clock = _direct(MemoryCalls.set_clock)
+    why = _direct(MemoryCalls.why)
+    evidence = _direct(MemoryCalls.evidence)
+    why_not = _direct(MemoryCalls.why_not)
+    what_if = _direct(MemoryCalls.what_if)
+
+    def install(self, text: str, lazy: bool = False) -> Batch:
+        """Install a batch of rules and facts. `lazy` rules derive only what is asked for, when it is."""
+        return self._write(Space.install, text, lazy)
 
     def uninstall(self, batch: Batch | str) -> Commit:
         """Remove a batch, and all that only it derived."""
@@ -125,17 +174,33 @@ class Memory(Closing):
             changes = list(changes)  # before the transaction, since a generator may use this space
         return self._write(Space.apply, changes, source, self._agent, only_if, unless, bind)
 
-    def query(self, goal: str, bind: Mapping[str, Value] | None = None) -> Answer:
-        """The rows that satisfy a goal."""
+    def query(
+        self,
+        goal: str,
+        bind: Mapping[str, Value] | None = None,
+        *,
+        valid_at: Time | None = None,
+        known_at: Time | None = None,
+    ) -> Answer:
+        """The rows that satisfy a goal: now, or at the time `valid_at`, by what was recorded until `known_at`."""
         with self._lock:
-            asked, rows, epoch, faults = self._open_space().query(goal, bind)
+            columns, rows, epoch, warned, faults = self._open_space().query(goal, bind, viewpoint(valid_at, known_at))
         size = rows.count
-        return answer(rows.rows(0, size), rows.confidences(0, size), asked.columns, epoch, asked.warnings, faults)
+        return answer(rows.rows(0, size), rows.confidences(0, size), columns, epoch, warned, faults)
 
-    def count(self, goal: str, bind: Mapping[str, Value] | None = None) -> int:
+    query_deep = query
+
+    def count(
+        self,
+        goal: str,
+        bind: Mapping[str, Value] | None = None,
+        *,
+        valid_at: Time | None = None,
+        known_at: Time | None = None,
+    ) -> int:
         """The number of rows that satisfy a goal."""
         with self._lock:
-            return self._open_space().count(goal, bind)
+            return int(self._open_space().query(goal, bind, viewpoint(valid_at, known_at), keep=False).rows)
 
     def batches(self) -> list[Batch]:
         """The installed batches, oldest first."""
@@ -190,7 +255,7 @@ class Memory(Closing):
             try:
                 result = write(space, *arguments)
             finally:
-                space.transactions.commit()
+                space.commit()
             space.maintain()
             return result
 

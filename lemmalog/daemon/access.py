@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from lemmalog import keys
 from lemmalog.errors import AccessError, Error, UsageError
+from lemmalog.protocol.messages import WRITES
 from lemmalog.values import check_space_name
 
 READ, WRITE, ADMIN = 1, 2, 3
 _LEVELS = {"none": 0, "read": READ, "write": WRITE, "admin": ADMIN}
-_NEEDED = dict.fromkeys(("install", "uninstall", "stage", "load", "apply", "bundle"), WRITE) | {"drop_space": ADMIN}
+_NEEDED = dict.fromkeys((*WRITES, "stage", "bundle"), WRITE) | {"drop_space": ADMIN, "forget": ADMIN}
 _OTHERS = "*"
 
 

@@ -5,6 +5,7 @@ from lemmalog.dataflow.kernels.aggregate import Aggregation
 from lemmalog.dataflow.kernels.circuit import Circuit
 from lemmalog.dataflow.kernels.execution import Meter
 from lemmalog.dataflow.kernels.fixpoint import Fixpoint, Stratum
+from lemmalog.dataflow.kernels.timeline import Timelines
 from lemmalog.dataflow.plans import CircuitPlanner
 from lemmalog.errors import brief
 from lemmalog.results import Arrangement, Explanation, Operator
@@ -26,6 +27,8 @@ def _stratum(stratum: Stratum) -> Operator:
     rules = [_rule(circuit) for circuit in stratum.circuits]
     if isinstance(stratum, Aggregation):
         kind = "Aggregate"
+    elif isinstance(stratum, Timelines):
+        kind = "Timeline"
     else:
         kind = "Fixpoint" if isinstance(stratum, Fixpoint) and stratum.loops else "Distinct" if rules else "Input"
     names = ", ".join(brief(table.relation.name) for table in stratum.tables if table.stratum is stratum)

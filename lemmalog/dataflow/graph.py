@@ -11,17 +11,29 @@ from lemmalog.dataflow.kernels.circuit import Circuit
 from lemmalog.dataflow.kernels.distinct import Distinct
 from lemmalog.dataflow.kernels.engine import Engine
 from lemmalog.dataflow.kernels.fixpoint import Fixpoint, Stratum, restamp
+from lemmalog.dataflow.kernels.timeline import Timeline
+from lemmalog.dataflow.kernels.timer import Timer
 from lemmalog.dataflow.plans import CircuitPlanner
+from lemmalog.dataflow.timing import is_timer
 from lemmalog.language.components import components
-from lemmalog.language.syntax import Relation, Rule, terms_of, variables
+from lemmalog.language.syntax import NOW, Relation, Rule, terms_of, variables
 from lemmalog.limits import Limits
 
 
 class Graph(Engine):
-    """Holds a multiset of lowered rules, which must be stratified. Equal rules share one circuit."""
+    """Holds a multiset of lowered rules, which must be stratified. Equal rules share one circuit.
 
-    def __init__(self, limits: Limits) -> None:
-        super().__init__(limits)
+    A guest of a `host` reads the arrangements that `borrow` finds, which must not change while it holds any rows.
+    """
+
+    def __init__(
+        self,
+        limits: Limits,
+        host: Engine | None = None,
+        borrow: Callable[[Relation], Arrangement | None] = lambda relation: None,
+    ) -> None:
+        super().__init__(limits, host)
+        self._borrow = borrow
         self.tables: dict[Relation, Arrangement] = {}
         self._circuits: dict[Rule, Circuit] = {}
         self._holds: Counter[Rule] = Counter()
@@ -33,6 +45,8 @@ class Graph(Engine):
     def table(self, relation: Relation) -> Arrangement:
         """The arrangement of a relation, which is made if need be."""
         if relation not in self.tables:
+            if borrowed := self._borrow(relation):
+                return borrowed
             table = Arrangement(relation, self.budget)
             sink = self._sinks[table] = Distinct(table)
             table.stratum = Fixpoint(next(self._levels), [sink])
@@ -87,12 +101,21 @@ class Graph(Engine):
     def sweep_all(self) -> None:
         self.sweep(table for stratum in self.strata() for table in stratum.tables)
 
+    def purge(self) -> None:
+        """Between transactions, let go of every value that no row holds."""
+        self.run.faults.clear()
+        for stratum in self.strata():
+            if isinstance(stratum, Aggregation):
+                stratum.aggregate.purge()
+        self.sweep_all()
+
     def close(self) -> None:
         """Break the cycles of references, so that the memory is freed now rather than by some later collection."""
         for table in self.tables.values():
             table.stratum = table.watcher = None
             table.readers.clear()
             table.writers.clear()
+        self._borrow = lambda relation: None
 
     def _hold(self, added: Iterable[Rule], removed: Iterable[Rule]) -> tuple[list[Rule], list[Rule]]:
         """Count rules in and out. Returns those that got their first hold, and those that lost their last."""
@@ -107,9 +130,13 @@ class Graph(Engine):
     def _build(self, rule: Rule) -> Circuit:
         tables = {atom.relation: self.table(atom.relation) for atom in (rule.head, *rule.atoms)}
         head = tables[rule.head.relation]
-        sink = Aggregate(rule, head) if rule.aggregates else self._sinks[head]
+        sink = (Timeline if rule.is_timeline else Aggregate)(rule, head) if rule.aggregates else self._sinks[head]
         invents = not set(variables(terms_of(rule.positives))).issuperset(variables(rule.head.terms))
-        return Circuit(rule, tables, sink, invents, CircuitPlanner(self.symbols))
+        circuit = (Timer if is_timer(rule) else Circuit)(rule, tables, sink, invents, CircuitPlanner(self.symbols))
+        if isinstance(circuit, Timer):
+            circuit.wind(self.table(NOW), self.symbols)
+        circuit.inputs[:] = [table for table in circuit.inputs if self.tables.get(table.relation) is table]
+        return circuit
 
     def _attach(self, circuits: Sequence[Circuit]) -> list[Stratum]:
         """Wire circuits in, unless they are. Returns the strata that this merged, lowest first."""
@@ -118,7 +145,7 @@ class Graph(Engine):
             if circuit.rule not in self._circuits:
                 self._circuits[circuit.rule] = circuit
                 circuit.head.writers.append(circuit)
-                for table in set(circuit.arrangements):
+                for table in circuit.inputs:
                     table.readers.append(circuit)
         return self._stratify(circuits)
 
@@ -126,10 +153,10 @@ class Graph(Engine):
         for circuit in circuits:
             if self._circuits.pop(circuit.rule, None):
                 circuit.head.writers.remove(circuit)
-                for table in set(circuit.arrangements):
+                for table in circuit.inputs:
                     table.readers.remove(circuit)
             circuit.drop_plans()
-            self.loose.update([circuit.head, *circuit.arrangements])
+            self.loose.update([circuit.head, *circuit.inputs])
         self._stratify(circuits)
 
     def _stratify(self, circuits: Sequence[Circuit]) -> list[Stratum]:
@@ -142,8 +169,8 @@ class Graph(Engine):
                 merged += old
             sinks = [table.writers[0].sink if table.writers else self._sinks[table] for table in tables]
             stratum: Stratum
-            if isinstance(sinks[0], Aggregate):
-                stratum = Aggregation(next(self._levels), sinks[0])
+            if isinstance(sinks[0], Aggregate | Timeline):
+                stratum = sinks[0].stratum(next(self._levels))
             else:
                 stratum = Fixpoint(next(self._levels), [sink for sink in sinks if isinstance(sink, Distinct)])
             stratum.meter = old[0].meter if len(old[0].tables) <= len(stratum.tables) else stratum.meter

@@ -9,8 +9,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from lemmalog.dataflow.timing import split_timer
 from lemmalog.language.components import components
 from lemmalog.language.syntax import (
+    TIMELINE,
     Aggregate,
     Atom,
     Comparison,
@@ -32,13 +34,19 @@ def is_helper(relation: Relation) -> bool:
     return " " in relation.name
 
 
-def lower(rule: Rule) -> list[Rule]:
+def lower(rule: Rule, timers: bool = True) -> list[Rule]:
+    """Without `timers`, `now` stays an ordinary atom."""
     lowered: list[Rule] = []
-    for part in _split_aggregates(rule) if rule.aggregates else [rule]:
-        lowered.append(_name_head(part))
+    timed = []
+    for part in map(_name_head, split_aggregates(rule) if rule.aggregates else [rule]):
+        if timers and (split := split_timer(part)):
+            lowered += map(_name_head, split[0])
+            timed.append(split[1])
+        else:
+            lowered.append(part)
     for rewrite in (_project_factors, _project_atoms, _arrange_expressions, _project_negations):
         lowered = [piece for part in lowered for piece in rewrite(part)]
-    return lowered
+    return lowered + timed
 
 
 def _name_head(rule: Rule) -> Rule:
@@ -55,17 +63,17 @@ def _is_outermost(term: Term, head: Atom) -> bool:
     return isinstance(term, Operation) and (term in head.terms or term in inside)
 
 
-def _split_aggregates(rule: Rule) -> Iterator[Rule]:
-    """One rule folds the body into a helper relation, and another copies that into the head."""
+def split_aggregates(rule: Rule) -> Iterator[Rule]:
+    """The first rule copies a helper relation into the head, and the others fold the body into that.
+
+    The helper's columns are the group's and then the aggregates', which for a timeline are all four, in order.
+    """
     aggregates = rule.aggregates
+    if rule.is_timeline:
+        written = {term.function: term for term in aggregates}
+        aggregates = [written.get(function, Aggregate(function, (Constant(0),))) for function in TIMELINE]
     results: dict[Term, Term] = {term: Variable.numbered(number, "a") for number, term in enumerate(aggregates)}
-    group: dict[Term, Term] = {}  # what the body gives for each term, and the variable that stands for it in the head
-    for term in rule.head.terms:
-        if any(part in results for part in walk([term])):
-            outside = variables(substitute([term], results))
-            group |= {variable: variable for variable in outside if variable not in results.values()}
-        elif not isinstance(term, Constant):
-            group.setdefault(term, term if isinstance(term, Variable) else Variable.numbered(len(group), "g"))
+    group = group_of(rule)
     name = f"aggregate of {rule.text}"
     folded = Atom(name, (*group.values(), *results.values()))
     yield Rule(replace(rule.head, terms=substitute(rule.head.terms, group | results)), (folded,), (), rule.text)
@@ -77,6 +85,18 @@ def _split_aggregates(rule: Rule) -> Iterator[Rule]:
         yield _keep_faults(replace(rule, head=Atom(name, (*group, Aggregate("count", ())))), aggregates[0].terms)
     else:
         yield from _count_distinct(rule, name, group, aggregates)
+
+
+def group_of(rule: Rule) -> dict[Term, Term]:
+    """The terms whose values make a group, each with the variable that stands for it in the helper."""
+    hidden: dict[Term, Term] = dict.fromkeys(rule.aggregates, Constant(0))
+    group: dict[Term, Term] = {}
+    for term in rule.head.terms:
+        if any(part in hidden for part in walk([term])):
+            group |= {variable: variable for variable in variables(substitute([term], hidden))}
+        elif not isinstance(term, Constant):
+            group.setdefault(term, term if isinstance(term, Variable) else Variable.numbered(len(group), "g"))
+    return group
 
 
 def _keep_faults(rule: Rule, terms: Sequence[Term]) -> Rule:

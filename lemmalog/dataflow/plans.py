@@ -13,6 +13,7 @@ from lemmalog.dataflow.kernels.symbols import Symbols
 from lemmalog.dataflow.kernels.zset import ZSet
 from lemmalog.dataflow.planner import Source, order
 from lemmalog.dataflow.statistics import Statistics
+from lemmalog.dataflow.timing import EARLIER, LATER, is_timer
 from lemmalog.language.syntax import Aggregate, Relation, Rule, Term, Variable, terms_of, variables
 from lemmalog.values import Value
 
@@ -36,9 +37,10 @@ class CircuitPlanner:
             title, start = "for the derivations of a withdrawn row", Source(rule.head, circuit.head, weighed=False)
         else:
             title, start = "for the whole body", None
-        moves = order(sources, rule.comparisons, Statistics(self._symbols), start, scan=True)
+        given = (EARLIER, LATER) if is_timer(rule) else ()
+        moves = order(sources, rule.comparisons, Statistics(self._symbols), start, given, scan=True)
         head = [part for term in rule.head.terms for part in (term.terms if isinstance(term, Aggregate) else [term])]
-        assembler = Assembler(moves, head, circuit.sink)
+        assembler = Assembler(moves, head, circuit.sink, given)
         labels, steps = zip(*assembler.steps, strict=True)
         for step, meter in zip(steps, self.meters.setdefault((title, labels), [s.meter for s in steps]), strict=True):
             step.meter = meter
@@ -49,7 +51,12 @@ class Query:
     """A goal in normal form with its plan, which is made again when the sizes drift."""
 
     def __init__(
-        self, goal: Rule, given: Sequence[Variable], tables: Mapping[Relation, Arrangement], symbols: Symbols
+        self,
+        goal: Rule,
+        given: Sequence[Variable],
+        tables: Mapping[Relation, Arrangement],
+        symbols: Symbols,
+        most: int = 0,
     ) -> None:
         self._goal = goal
         self._given: Sequence[Term] = given
@@ -57,7 +64,7 @@ class Query:
         self._sources = [Source(atom, tables[atom.relation]) for atom in goal.atoms]
         self._premises = [tables[atom.relation] for atom in goal.positives]
         repeats = not {*goal.head.terms, *given} >= set(variables(terms_of(goal.positives)))
-        self._collector = Collector(len(goal.head.terms), repeats)
+        self._collector = Collector(len(goal.head.terms), repeats, most)
         self._version = self._current_version()
         self._plan = self._make_plan()
 

@@ -3,10 +3,11 @@
 The kernels take a short cut where every operand is an integer, and come here for everything else.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
 
-from lemmalog.values import INTEGERS, Value, canonical, exact
+from lemmalog.language.syntax import Constant, Operation, Term
+from lemmalog.values import INTEGERS, Value, canonical, exact, ratio
 
 Ratio = tuple[int, int]
 TEXT_OPERAND = "arithmetic on text that is not a number"
@@ -42,6 +43,20 @@ def evaluate(postfix: Sequence[str | Ratio | None]) -> Value:
             stack.append(item)
             from_integers = from_integers and is_integer(item)
     return rounded(*stack[0], from_integers)
+
+
+def value_of(term: Term, values: Mapping[Term, Value]) -> Value:
+    """The value of a term whose variables all have one."""
+
+    def postfix(part: Term) -> Iterator[str | Ratio | None]:
+        if isinstance(part, Operation):
+            yield from (*postfix(part.left), *postfix(part.right), part.operator)
+        else:
+            yield ratio(value_of(part, values))
+
+    if isinstance(term, Operation):
+        return evaluate(list(postfix(term)))
+    return term.value if isinstance(term, Constant) else values[term]
 
 
 def is_integer(number: Ratio) -> bool:

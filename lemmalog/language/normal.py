@@ -83,7 +83,7 @@ def _solutions(tests: list[Comparison], bound: set[Variable]) -> Iterator[_Step]
         if test.operator != "=" or len(unknowns) != 1:
             continue
         unknown = unknowns.pop()
-        line = _linear(Operation("-", *test.terms), unknown)
+        line = linear(Operation("-", *test.terms), unknown)
         if line is None or line[0] == ZERO:
             continue
         slope, offset = line
@@ -94,13 +94,13 @@ def _solutions(tests: list[Comparison], bound: set[Variable]) -> Iterator[_Step]
         yield test, unknown, [equation(unknown, solution), *numeric]
 
 
-def _linear(term: Term, unknown: Variable) -> tuple[Term, Term] | None:
+def linear(term: Term, unknown: Variable) -> tuple[Term, Term] | None:
     """A slope and an offset such that `term` is `slope * unknown + offset`, if there are any."""
     if unknown not in variables([term]):
         return ZERO, term
     if not isinstance(term, Operation):
         return ONE, ZERO
-    left, right = _linear(term.left, unknown), _linear(term.right, unknown)
+    left, right = linear(term.left, unknown), linear(term.right, unknown)
     if left is None or right is None:
         return None
     if term.operator in ("+", "-"):

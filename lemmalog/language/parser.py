@@ -1,10 +1,8 @@
 """Text to syntax trees, with lark."""
 
 import json
-import math
 import re
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from functools import cache
 from itertools import count
 from typing import Any
@@ -16,9 +14,10 @@ from lemmalog.language import syntax
 from lemmalog.language.hints import explain_syntax_error
 from lemmalog.language.syntax import Aggregate, Atom, Comparison, Constant, Operation, Place, Rule, Term, Variable
 from lemmalog.limits import MAX_ARITY, MAX_LITERALS, MAX_NESTING, MAX_PROGRAM
+from lemmalog.times import parse_time
 from lemmalog.values import Value, canonical
 
-AGGREGATES = ("count", "sum", "avg", "min", "max")
+AGGREGATES = ("count", "sum", "avg", "min", "max", *syntax.TIMELINE)
 _SPELLINGS = {"<=": "=<", "==": "=", "!=": "\\="}
 _VARIABLE = re.compile(r"_?[A-Z]")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
@@ -113,7 +112,10 @@ class _Reader:
 
     def clause(self, label: Token | None, head: _Node, _: Token | None, body: Tree[Any] | None, stop: Token) -> Rule:
         text = self._source[(label or head.token).start_pos : stop.end_pos]
-        return _rule(self._atom(head, in_head=True), self._body(body, head.token) if body else [], text)
+        rule = _rule(self._atom(head, in_head=True), self._body(body, head.token) if body else [], text)
+        if rule.is_timeline:
+            _check_timeline(rule)
+        return rule
 
     def integrity(self, label: Token | None, start: Token, body: Tree[Any], stop: Token) -> Rule:
         text = self._source[(label or start).start_pos : stop.end_pos]
@@ -159,7 +161,9 @@ class _Reader:
         if not in_head:
             fix = f"give it a rule of its own, such as `total({name}(X)) :- item(X).`"
             raise RuleError(f"`{name}(...)` stands outside a head, or inside another aggregate", fix, *at)
-        if not terms or (len(terms) > 1 and name != "count"):
+        if name == "since" and len(terms) != 2:
+            raise RuleError(f"`since` has {len(terms)} arguments", "write `since(Time, Order)`", *at)
+        if not terms or (len(terms) > 1 and name not in ("count", "since")):
             raise RuleError(f"`{name}` has {len(terms)} arguments", f"write `{name}(X)`", *at)
         return Aggregate(name, terms)
 
@@ -182,6 +186,16 @@ def _rule(head: Atom, literals: list[Atom | Comparison], text: str) -> Rule:
     return Rule(head, atoms, tuple(literal for literal in literals if isinstance(literal, Comparison)), text)
 
 
+def _check_timeline(rule: Rule) -> None:
+    functions = [term.function for term in rule.head.terms if isinstance(term, Aggregate)]
+    alone = all(term in rule.head.terms for term in rule.aggregates)
+    if not (
+        alone and len(set(functions)) == len(functions) and {"since", "until"} <= {*functions} <= {*syntax.TIMELINE}
+    ):
+        fix = "use `since` and `until` once each, perhaps with `latest` and `earliest`, and outside arithmetic"
+        raise RuleError("this head is not a timeline", fix, *rule.head.at)
+
+
 def _answers(name: str, literals: list[Atom | Comparison], text: str) -> Rule:
     columns = [variable for variable in syntax.variables(syntax.terms_of(literals)) if not variable.anonymous]
     return _rule(Atom(name, tuple(columns)), literals, text)
@@ -192,8 +206,7 @@ def _instant(terms: tuple[Term, ...], at: Place) -> Constant:
     match terms:
         case (Constant(str(text)),):
             try:
-                moment = datetime.fromisoformat(text)
+                return Constant(parse_time(text))
             except ValueError:
                 raise RuleError(f"{brief(text)!r} is not a time", fix, *at) from None
-            return Constant(math.floor(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()))
     raise RuleError("`time` takes one quoted text", fix, *at)

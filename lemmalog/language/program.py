@@ -34,8 +34,15 @@ class Program:
         """The names of the relations that have rules."""
         return (name for name in self._rules if not name.startswith(VIOLATIONS))
 
-    def rule_for(self, name: str) -> Rule:
-        return next(iter(self._rules[name]))
+    def rules_for(self, name: str) -> list[Rule]:
+        return list(self._rules.get(name, ()))
+
+    def components(self, names: Iterable[str]) -> Iterator[list[str]]:
+        """These relations and all that they are derived from, those of one recursion together."""
+        return components(names, lambda name: (atom.name for rule in self._rules.get(name, ()) for atom in rule.atoms))
+
+    def dependencies(self, names: Iterable[str]) -> set[str]:
+        return {name for component in self.components(names) for name in component}
 
     def dependents(self, names: Iterable[str]) -> set[str]:
         """These relations, and all that are derived from them."""

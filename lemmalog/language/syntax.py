@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -25,6 +26,9 @@ class Relation(NamedTuple):
 NOW = Relation("now", 1)
 VIOLATIONS = "violations of "
 """How the name starts of the relation that an integrity rule derives."""
+TIMELINE = ("since", "until", "latest", "earliest")
+"""The aggregates that together fold a group into spells."""
+_LABEL = re.compile(r"(\w+)\s*:(?!-)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,6 +118,16 @@ class Rule:
     comparisons: tuple[Comparison, ...]
     text: str
     """The clause as it was written, label included. Messages name a rule by this."""
+    certain: bool = False
+    """Whether its rows have confidence 1, whatever their premises have. A recursion with such a rule must only grow."""
+
+    @property
+    def label(self) -> str | None:
+        return label[1] if (label := _LABEL.match(self.text)) else None
+
+    @property
+    def is_timeline(self) -> bool:
+        return any(term.function in TIMELINE for term in self.aggregates)
 
     @property
     def positives(self) -> list[Atom]:
@@ -137,6 +151,7 @@ class Rule:
             tuple(replace(atom, terms=substitute(atom.terms, mapping)) for atom in self.atoms),
             tuple(replace(test, terms=substitute(test.terms, mapping)) for test in self.comparisons),
             self.text,
+            self.certain,
         )
 
 

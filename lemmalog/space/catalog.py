@@ -8,13 +8,15 @@ from functools import partial
 
 from lemmalog.dataflow.graph import Graph
 from lemmalog.dataflow.kernels.arrangement import Arrangement
-from lemmalog.errors import DataError, brief
+from lemmalog.errors import DataError, RuleError, brief
 from lemmalog.language.program import Program
 from lemmalog.language.syntax import NOW, Constant, Relation, Rule, terms_of
+from lemmalog.space.prelude import Prelude
 from lemmalog.values import canonical
 
 _NAME = re.compile(r"[^\W\d]\w*")
 _MOST_SUGGESTIONS = 10
+_OTHER_NAME = "choose another name, or make the space with `bare=True`"
 
 
 class Catalog:
@@ -23,8 +25,9 @@ class Catalog:
     Only rules and facts fix an arity. A goal does not, so a reader's mistake cannot block a writer.
     """
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, prelude: Prelude) -> None:
         self._graph = graph
+        self.prelude = prelude
         self.program = Program()
         self.written: dict[str, Arrangement] = {}
         """The relations that facts were written to, even if none is left."""
@@ -35,18 +38,38 @@ class Catalog:
     def arity(self, name: str) -> int | None:
         if name == NOW.name:
             return NOW.arity
+        if name in self.prelude.arities:
+            return self.prelude.arities[name]
         table = self.written.get(name)
         return table.arity if table and table.count > table.buried else self.program.arity(name)
 
     def defines(self, name: str) -> bool:
-        return name in self.written or name == NOW.name or self.program.defines(name)
+        return name in self.written or name == NOW.name or self.program.defines(name) or name in self.prelude.arities
 
     def relations(self) -> dict[str, int]:
         arities = {name: table.arity for name, table in self.written.items() if table.kept}
-        return dict(sorted((arities | {name: self.arity(name) or 0 for name in self.program.defined()}).items()))
+        arities |= {name: self.arity(name) or 0 for name in (*self.program.defined(), *self.prelude.arities)}
+        return {name: arities[name] for name in sorted(arities) if not self.prelude.is_private(name)}
+
+    def check(self, clauses: Sequence[Rule]) -> None:
+        """Refuse the clauses of a batch that do not fit the space."""
+        for clause in clauses if self.prelude.arities else ():
+            name, arity = clause.head.relation
+            if name in self.prelude.sealed or (name in self.prelude.arities and not clause.is_fact):
+                raise RuleError(f"`{name}` is built in", _OTHER_NAME, *clause.head.at)
+            for atom in (clause.head, *clause.atoms):
+                if (arity := self.prelude.arities.get(atom.name, len(atom.terms))) != len(atom.terms):
+                    cause = f"the built-in `{atom.name}` has arity {arity}, but {len(atom.terms)} here"
+                    raise RuleError(cause, f"write {atom.name}({', '.join('_' * arity)}), {_OTHER_NAME}", *atom.at)
+        self.program.check(clauses, self.arity)
 
     def resolve(self, name: object, arity: int, asserting: bool) -> Arrangement | None:
-        """The arrangement for a change of facts. A retraction from a relation without facts has none."""
+        """The arrangement for a user's change of facts. A retraction from a relation without facts has none."""
+        if self.prelude.sealed and check_name(name) in self.prelude.sealed:
+            raise DataError(f"`{name}` is built in", f"use `observe`, {_OTHER_NAME}")
+        return self.resolve_any(name, arity, asserting)
+
+    def resolve_any(self, name: object, arity: int, asserting: bool) -> Arrangement | None:
         if asserting:
             self._graph.budget.grow()
         table = self.written.get(name) if type(name) is str else None
@@ -55,6 +78,8 @@ class Catalog:
         name = check_name(name)
         if (known := self.arity(name)) not in (None, arity):
             cause = f"`{name}` has arity {known}, but the row has {arity} value{'s' * (arity != 1)}"
+            if name in self.prelude.arities:
+                raise DataError(f"the built-in {cause}", f"pass rows of {known}, {_OTHER_NAME}")
             raise DataError(cause, f"pass rows of {known}, or use another name")
         if asserting:
             self._set_written(name, self._graph.table(Relation(name, arity)))

@@ -34,7 +34,7 @@ def check_integrity(changed: Sequence[Arrangement], graph: Graph, program: Progr
             lost, gained = table.delta(graph.symbols)
             standing = set(lost.rows(0, lost.count))  # which are among the gained if only their confidence changed
             if new := [row for row in gained.rows(0, lost.count + ROWS_KEPT) if row not in standing]:
-                rule = program.rule_for(table.relation.name)
+                rule = program.rules_for(table.relation.name)[0]
                 cause = f"this would break the integrity rule `{brief(rule.text)}`"
                 fix = "retract what conflicts, in the same transaction or before it"
                 raise conflict(

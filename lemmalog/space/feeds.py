@@ -7,7 +7,7 @@ Subscribers pull. Nothing here waits for one, and one that falls too far behind 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -16,9 +16,11 @@ from lemmalog.dataflow.kernels.symbols import Symbols
 from lemmalog.dataflow.kernels.zset import ZSet
 from lemmalog.dataflow.lowering import lower
 from lemmalog.errors import LimitError
+from lemmalog.language.inline import inline
 from lemmalog.language.normal import normalize
-from lemmalog.language.syntax import NOW, Relation, Rule
+from lemmalog.language.syntax import Relation, Rule
 from lemmalog.results import ADDED, CLEARED, RETRACTED
+from lemmalog.space.sources import Unit
 
 _PART_BYTES = 500
 
@@ -33,15 +35,12 @@ class View:
     """The relation, if the goal is a single atom."""
     reads: Sequence[str]
 
-    @property
-    def timed(self) -> bool:
-        return NOW.name in self.reads
-
     @classmethod
-    def of(cls, goal: Rule) -> View:
-        reads = [atom.name for atom in goal.atoms]
+    def of(cls, goal: Rule, inlined: Mapping[str, Rule]) -> View:
         single = goal.positives[0] if len(goal.positives) == len(goal.atoms) == 1 and not goal.comparisons else None
-        if single and single.terms == goal.head.terms:
+        goal = inline(goal, inlined)
+        reads = [atom.name for atom in goal.atoms]
+        if single and single.terms == goal.head.terms and single.name not in inlined:
             return cls(single.relation, (), single.name, reads)
         body = ", ".join(map(str, (*goal.atoms, *goal.comparisons)))
         head = replace(goal.head, name=f"answers to {goal.head} :- {body}")
@@ -88,6 +87,9 @@ class Feed:
 
     def rules(self) -> list[Rule]:
         return [rule for view in self.views for rule in view.rules]
+
+    def units(self) -> list[Unit]:
+        return [Unit(view.relation.name, view.reads, view.rules) for view in self.views]
 
     def lag(self, epoch: int) -> int:
         """The number of epochs since the oldest that the subscriber has yet to take."""

@@ -3,17 +3,20 @@
 import reprlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from lemmalog.dataflow.graph import Graph
 from lemmalog.dataflow.kernels.arrangement import Arrangement
 from lemmalog.dataflow.plans import Query
+from lemmalog.dataflow.slices import Question
 from lemmalog.errors import UsageError
+from lemmalog.language.inline import inline
 from lemmalog.language.normal import normalize
 from lemmalog.language.parser import parse_goal
 from lemmalog.language.program import check_arity
 from lemmalog.language.syntax import NOW, Constant, Rule, Variable
 from lemmalog.space.catalog import Catalog
+from lemmalog.space.demand import Demand
 from lemmalog.values import Value, canonical
 
 Bind = Mapping[str, Value]
@@ -23,25 +26,28 @@ _PLANS_KEPT = 256
 class Goal:
     """A parsed goal. `query` and `warnings` hold for one version of the catalog."""
 
-    query: Query
+    query: Query | None
+    """None if the goal reads a lazy relation that is not in the graph."""
     warnings: tuple[str, ...]
 
-    def __init__(self, text: str, names: tuple[str, ...]) -> None:
+    def __init__(self, inlined: Mapping[str, Rule], text: str, names: tuple[str, ...], most: int) -> None:
         parsed = parse_goal(text)
         _check_names(names, _columns(parsed))
         self._given = [Variable(name) for name in names]
         self._parsed = _without(parsed, self._given)
-        self._normal = normalize(self._parsed, self._given)
+        self._normal = normalize(inline(self._parsed, inlined), self._given)
+        self.question = Question(self._normal, self._given, most)
         self.columns = _columns(self._parsed)
-        self.names = [atom.name for atom in parsed.atoms]
+        self.names = [atom.name for atom in self._normal.atoms]
         self.timed = any(atom.relation == NOW for atom in parsed.atoms)
         self.version = -1
 
-    def compile(self, graph: Graph, catalog: Catalog) -> None:
+    def compile(self, graph: Graph, catalog: Catalog, demand: Demand) -> None:
         _check_arities(self._parsed, catalog)
-        relations = [atom.relation for atom in self._parsed.atoms]
+        relations = [atom.relation for atom in self._normal.atoms]
         tables = {relation: graph.tables.get(relation) or Arrangement(relation, graph.budget) for relation in relations}
-        self.query = Query(self._normal, self._given, tables, graph.symbols)
+        stored = demand.virtual.isdisjoint(self.names)
+        self.query = Query(self._normal, self._given, tables, graph.symbols, self.question.most) if stored else None
         self.warnings = tuple(catalog.warnings([self._parsed]))
         self.version = catalog.version
 
@@ -49,20 +55,25 @@ class Goal:
 class Goals:
     """The goals that were asked lately. Their plans keep alive the indexes that they need."""
 
-    def __init__(self, graph: Graph, catalog: Catalog) -> None:
+    def __init__(self, graph: Graph, catalog: Catalog, demand: Demand) -> None:
+        self._demand = demand
         self._graph = graph
         self._catalog = catalog
-        self._parse = lru_cache(_PLANS_KEPT)(Goal)
+        self._parse = lru_cache(_PLANS_KEPT)(partial(Goal, catalog.prelude.inlined))
         self._variables = lru_cache(_PLANS_KEPT)(lambda text: _columns(parse_goal(text)))
 
-    def compile(self, text: str, bind: Bind | None) -> Goal:
+    def compile(self, text: str, bind: Bind | None, most: int = 0) -> Goal:
         """The goal, which takes the values of `bind` as parameters, in their order."""
         if type(text) is not str or (bind is not None and type(bind) is not dict):
             _check_types(text, bind)
-        goal = self._parse(text, tuple(bind) if bind else ())
+        goal = self._parse(text, tuple(bind) if bind else (), most)
         if goal.version != self._catalog.version:
-            goal.compile(self._graph, self._catalog)
+            goal.compile(self._graph, self._catalog, self._demand)
         return goal
+
+    def clear(self) -> None:
+        self._parse.cache_clear()
+        self._variables.cache_clear()
 
     def compile_all(self, texts: list[str], bind: Bind | None) -> list[tuple[Goal, Bind]]:
         """Goals that share `bind`, each with the part of it that it takes."""

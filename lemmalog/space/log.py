@@ -6,7 +6,11 @@ from itertools import takewhile
 from typing import NamedTuple, Protocol
 
 from lemmalog.dataflow.kernels.blocks import Block
+from lemmalog.space.receipts import Receipt
 from lemmalog.values import Value
+
+Stored = tuple[int, str, bool]
+"""The epoch that names a batch, its text, and whether it is lazy."""
 
 
 class Record(NamedTuple):
@@ -18,21 +22,25 @@ class Record(NamedTuple):
     """About the number of changes. A record that is larger than its log keeps has no blocks."""
     values: Sequence[Value] = ()
     blocks: Sequence[Block] = ()
-    installed: Sequence[tuple[int, str]] = ()
-    """The epoch that names each batch, and its text."""
-    uninstalled: Sequence[tuple[int, str]] = ()
+    installed: Sequence[Stored] = ()
+    uninstalled: Sequence[Stored] = ()
     dropped: Sequence[str] = ()
     """The relations that lost their last rules and facts."""
-    receipts: Sequence[tuple[bytes, int, int, int]] = ()
-    """A client, the number of its request, its floor, and the epoch that the request got."""
+    receipts: Sequence[Receipt] = ()
 
 
 class Log(Protocol):
     largest: int
     """The size of the largest record that is worth making whole."""
 
-    def append(self, records: Sequence[Record], urgent: bool) -> None:
-        """Keep all of the records, or raise and keep none. Those that are not `urgent` may wait for the next."""
+    def append(self, records: Sequence[Record], urgent: bool, erasing: bool = False) -> None:
+        """Keep all of the records, or raise and keep none. Those that are not `urgent` may wait for the next.
+
+        After records that are `erasing`, no earlier epoch can be had, and the log owes a `scrub`, even after a crash.
+        """
+
+    def scrub(self, checkpoint: Callable[[], Record]) -> None:
+        """If it is owed, leave no trace of anything but the present state."""
 
     def since(self, epoch: int) -> Sequence[Record] | None:
         """The records of later epochs, oldest first, or None if they are not all kept."""
@@ -55,14 +63,17 @@ class MemoryLog:
         self._size = 0
         self._earliest = epoch
 
-    def append(self, records: Sequence[Record], urgent: bool) -> None:
+    def append(self, records: Sequence[Record], urgent: bool, erasing: bool = False) -> None:
         for record in records:
             self._records.append(record)
             self._size += record.size
-        while self._size > self.largest:
+        while self._size > (0 if erasing else self.largest):
             oldest = self._records.popleft()
             self._size -= oldest.size
             self._earliest = oldest.epoch
+
+    def scrub(self, checkpoint: Callable[[], Record]) -> None:
+        """An erasure has dropped the records already."""
 
     def since(self, epoch: int) -> Sequence[Record] | None:
         if epoch < self._earliest:

@@ -1,13 +1,18 @@
 """Which of each client's writes were applied, so that one that is sent again is not applied again."""
 
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from lemmalog.errors import LimitError, UsageError
 
 MAX_CLIENTS = 10_000
 MAX_UNSETTLED = 100_000
+
+Summary = int | Mapping[str, int | str]
+"""What is kept of the reply to a write: its epoch or, where it has more that names no fact, those fields."""
+Receipt = tuple[bytes, int, int, Summary]
+"""The fields of a ticket, and the summary."""
 
 
 class Ticket(NamedTuple):
@@ -22,11 +27,11 @@ class Receipts:
     """Remembers the clients that wrote last. Only what is committed is added."""
 
     def __init__(self) -> None:
-        self._epochs: OrderedDict[bytes, dict[int, int]] = OrderedDict()
+        self._epochs: OrderedDict[bytes, dict[int, Summary]] = OrderedDict()
         self._floors: dict[bytes, int] = {}
 
-    def find(self, ticket: Ticket) -> int | None:
-        """The epoch of a write, if it was applied."""
+    def find(self, ticket: Ticket) -> Summary | None:
+        """The summary of a write, if it was applied."""
         if ticket.number < self._floors.get(ticket.client, 0):
             raise UsageError("this write is below its client's floor", "give each write a higher number")
         epochs = self._epochs.get(ticket.client)
@@ -34,7 +39,7 @@ class Receipts:
             raise LimitError(f"a client has {MAX_UNSETTLED:,} writes above its floor", "raise the floor")
         return epochs.get(ticket.number) if epochs else None
 
-    def add(self, receipts: Iterable[tuple[bytes, int, int, int]]) -> None:
+    def add(self, receipts: Iterable[Receipt]) -> None:
         for client, number, floor, epoch in receipts:
             epochs = self._epochs.setdefault(client, {})
             self._epochs.move_to_end(client)
@@ -45,7 +50,7 @@ class Receipts:
             if len(self._epochs) > MAX_CLIENTS:
                 del self._floors[self._epochs.popitem(last=False)[0]]
 
-    def all(self) -> list[tuple[bytes, int, int, int]]:
+    def all(self) -> list[Receipt]:
         clients = self._epochs.items()
         return [
             (client, number, self._floors[client], epoch) for client, own in clients for number, epoch in own.items()

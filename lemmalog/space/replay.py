@@ -9,13 +9,13 @@ from functools import cache, partial
 
 from lemmalog.dataflow.graph import Graph
 from lemmalog.dataflow.kernels.arrangement import Arrangement
-from lemmalog.space.batches import Source
+from lemmalog.space.batches import Batches
 from lemmalog.space.log import Record
 
 
-def replay(records: Sequence[Record], graph: Graph) -> Generator[tuple[Record, list[Arrangement]]]:
+def replay(records: Sequence[Record], graph: Graph, batches: Batches) -> Generator[tuple[Record, list[Arrangement]]]:
     """Each record with the arrangements that it changed, which can be read until the next. Close the generator."""
-    source = cache(Source.parse)
+    source = cache(batches.parse)
     begun = 0
     try:
         for record, backward in [*((each, True) for each in reversed(records)), *((each, False) for each in records)]:
@@ -23,9 +23,8 @@ def replay(records: Sequence[Record], graph: Graph) -> Generator[tuple[Record, l
             begun += 1
             write = partial(graph.import_blocks, record.values, record.blocks, backward, graph.table)
             if record.installed or record.uninstalled:
-                rules = [rule for _, text in (*record.installed, *record.uninstalled) for rule in source(text).lowered]
-                adding = bool(record.installed) != backward
-                changed = graph.change(rules, (), write) if adding else graph.change((), rules, write)
+                [(_, text, lazy)] = record.installed or record.uninstalled
+                changed = batches.demand.change(source(text, lazy).units, bool(record.installed) != backward, write)
             else:
                 write()
                 changed = graph.propagate()

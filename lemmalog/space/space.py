@@ -1,7 +1,9 @@
 """Every operation on a space, defined once. A write only prepares its transaction; the caller commits it."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from lemmalog.dataflow.explain import explain
@@ -15,67 +17,86 @@ from lemmalog.limits import Limits
 from lemmalog.results import Batch, Commit, Explanation, Fault
 from lemmalog.rows import Integers, Rows
 from lemmalog.space import conflicts
-from lemmalog.space.batches import Batches, Source
+from lemmalog.space.batches import Batches
 from lemmalog.space.budgets import EXHAUSTION, refusal
 from lemmalog.space.catalog import Catalog, check_name
 from lemmalog.space.clock import Clock
 from lemmalog.space.goals import Bind, Goal, Goals
 from lemmalog.space.log import Log, MemoryLog, Record
+from lemmalog.space.prelude import BARE, Prelude
+from lemmalog.space.readers import PRESENT, Reader, Readers, Viewpoint
+from lemmalog.space.sources import Source
 from lemmalog.space.status import status
 from lemmalog.space.subscriptions import Subscriptions
-from lemmalog.space.transactions import Transactions
+from lemmalog.space.transactions import IsEpoch, Transactions, Write
 from lemmalog.values import check_label
 
 Result = TypeVar("Result")
+Witness = Callable[[list[Arrangement]], object]
+"""Is shown the arrangements that a transaction changed, while their changes can be read."""
 
 
 class Reading(NamedTuple):
     """An answer that is still encoded."""
 
-    goal: Goal
-    rows: ZSet
+    columns: tuple[str, ...]
+    rows: Any
+    """A `ZSet`, or else the number of rows."""
     epoch: int
+    warnings: Sequence[str]
     faults: Sequence[Fault]
 
 
+class Edit(NamedTuple):
+    """Changes of one source. A retraction removes every claim, or if `own`, only that of the source."""
+
+    changes: Sequence[Any]
+    source: str
+    own: bool = False
+    trusted: bool = True
+    """Whether it may change the sealed relations of the prelude."""
+
+
 class Space:
-    """Not thread-safe. Without a `log`, it lives in memory alone."""
+    """Not thread-safe. Without a `log`, it lives in memory alone; with one, `recover` comes first."""
 
     def __init__(
         self,
         limits: Limits,
         epoch: int = 0,
         log: Log | None = None,
-        clock: Callable[[], float] = time.time,
+        clock: Callable[[], float] | int = time.time,
         progress: Callable[[int], object] | None = None,
+        prelude: Prelude = BARE,
     ) -> None:
-        graph = self._graph = Graph(limits)
+        graph = self.graph = Graph(limits)
         # Even a function that does nothing lets the process's other threads run during long work.
         graph.budget.progress = progress or (lambda steps: None)
-        catalog = self._catalog = Catalog(graph)
-        self._goals = Goals(graph, catalog)
+        catalog = self.catalog = Catalog(graph, prelude)
         self.transactions = Transactions(graph, catalog, log or MemoryLog(limits.history, epoch), epoch, clock)
         self._batches = Batches(graph, catalog, self.transactions)
+        self._goals = Goals(graph, catalog, self._batches.demand)
+        self._readers = Readers(graph, catalog, self._batches)
         self.clock = Clock(graph, self.transactions, self)
         self.subscriptions = Subscriptions(graph, catalog, self.transactions, self._batches, self.clock.tick)
+        if log is None and prelude is not BARE:
+            self._batches.recover({})
 
-    def install(self, text: str) -> Batch:
-        source = Source.parse(text, self._catalog)
-        self.transactions.tidy()
-        self.clock.tick(source.is_timed())
+    def install(self, text: str, lazy: bool = False) -> Batch:
+        source = self._parse(text, lazy)
         return self._sparing(self._batches.install, source)
 
     def uninstall(self, batch: str) -> Commit:
-        self.clock.tick()
+        self.clock.tick_to_write()
         return self._sparing(self._batches.uninstall, batch)
 
     def encode(self, rows: Rows | Integers, onto: ZSet | None = None) -> ZSet:
         """Check rows ahead of their `load`. That is outside the transaction, so a generator may use this space."""
         try:
-            return self._graph.encode(rows, onto)
+            return self.graph.encode(rows, onto)
         except EXHAUSTION as error:
-            self._graph.hasten_sweep()
-            raise refusal(error, self._graph) from None
+            self.graph.hasten_sweep()
+            raise refusal(error, self.graph) from None
 
     def load(self, relation: str, rows: Rows | ZSet, source: str, confidence: float) -> Commit:
         relation, source, cost = check_name(relation), check_label(source, "source"), to_cost(confidence)
@@ -83,11 +104,11 @@ class Space:
         encoded = rows if isinstance(rows, ZSet) else self.encode(rows)
 
         def write() -> list[Arrangement]:
-            if encoded.count and (table := self._catalog.resolve(relation, encoded.arity, True)):
-                self._graph.load(table, encoded, source, cost)
-            return self._graph.propagate()
+            if encoded.count and (table := self.catalog.resolve(relation, encoded.arity, True)):
+                self.graph.load(table, encoded, source, cost)
+            return self.graph.propagate()
 
-        self.clock.tick()
+        self.clock.tick_to_write()
         return self._sparing(self.transactions.prepare, write)
 
     def apply(
@@ -104,42 +125,87 @@ class Space:
             source = agent = check_label(source, "source")
 
         def write() -> list[Arrangement]:
-            self._graph.apply(changes, agent, source, self._catalog.resolve)
-            return self._graph.propagate()
+            self.graph.apply(changes, agent, source, self.catalog.resolve)
+            return self.graph.propagate()
 
-        if only_if is None and unless is None and bind is None:
-            self.clock.tick()
-        else:
+        self.clock.tick_to_write()
+        if only_if is not None or unless is not None or bind is not None:
             self._guard(only_if, unless, bind)
         return self._sparing(self.transactions.prepare, write)
 
-    def query(self, goal: str, bind: Bind | None) -> Reading:
-        compiled = self._goals.compile(goal, bind)
-        self.clock.tick(compiled.timed)
-        rows = self._read(compiled, bind, True)
-        return Reading(compiled, rows, self.transactions.epoch, self._graph.faults())
+    def edit(self, edits: Sequence[Edit], witness: Witness) -> Commit:
+        """A transaction of several sources, at the time that the caller has read from the clock."""
+        return self._sparing(self.transactions.prepare, partial(self._edit, edits, witness))
 
-    def count(self, goal: str, bind: Bind | None) -> int:
+    def erase(self, edits: Sequence[Edit]) -> Commit:
+        """As `edit`, but no rule can refuse it. Call `commit` before anything else."""
+        commit = self.force(partial(self._edit, edits, lambda _: None), lambda _: True)
+        self.transactions.erasing = True
+        return commit
+
+    def commit(self) -> None:
+        erasing = self.transactions.erasing
+        self.transactions.commit()
+        if erasing:
+            self.purge()
+
+    def purge(self) -> None:
+        """Leave no trace, in memory or on disk, of what the space no longer holds."""
+        self.subscriptions.restart_waiting()
+        self.transactions.faults.clear()
+        self._goals.clear()
+        self._readers.clear()
+        self.graph.purge()
+        self.transactions.log.scrub(self._checkpoint)
+
+    @contextmanager
+    def suppose(self, rules: str | None, edits: Callable[[], Sequence[Edit]], witness: Witness) -> Iterator[Any]:
+        """Until the block ends, reads see these rules and edits, at one time. Yields their faults."""
+        source = None if rules is None else self._parse(rules, False)
+        self.clock.read()
+        self.transactions.supposing = True  # which stops the clock
+        try:
+            with self.transactions.suppose(partial(self._edit, edits(), witness, source)) as faults:
+                yield faults
+        finally:
+            self.transactions.supposing = False
+
+    def query(self, goal: str, bind: Bind | None, viewpoint: Viewpoint = PRESENT, keep: bool = True) -> Reading:
+        """Without `keep`, the rows are only counted."""
         compiled = self._goals.compile(goal, bind)
-        self.clock.tick(compiled.timed)
-        count: int = self._read(compiled, bind, False)
-        return count
+        self.clock.tick(compiled.timed or compiled.query is None or viewpoint is not PRESENT)
+        return self._read(compiled, bind, viewpoint, keep)
+
+    def look_up(self, goal: str, bind: Bind | None = None, most: int = 0) -> ZSet:
+        """The rows of a goal, or any `most` of them and perhaps some more, at the time that the clock last showed."""
+        rows: ZSet = self._read(self._goals.compile(goal, bind, most), bind, PRESENT, True).rows
+        return rows
+
+    @contextmanager
+    def reading(self, names: Iterable[str], viewpoint: Viewpoint) -> Iterator[Reader]:
+        """For any number of questions about these relations and those beneath them."""
+        self.clock.tick(needed=True)
+        self.transactions.tidy()
+        self._batches.check_readable(names)
+        with self._readers.open(viewpoint) as reader:
+            yield reader
 
     def batches(self) -> list[Batch]:
         return self._batches.all()
 
     def relations(self) -> dict[str, int]:
-        return self._catalog.relations()
+        return self.catalog.relations()
 
     def facts(self) -> int:
         """The number of base facts."""
-        return sum(table.facts() for table in self._catalog.written.values())
+        written = self.catalog.written.items()
+        return sum(table.facts() for name, table in written if self.catalog.prelude.is_counted(name))
 
     def explain(self) -> Explanation:
-        return explain(self._graph)
+        return explain(self.graph)
 
     def status(self) -> dict[str, Any]:
-        return status(self._graph, self.transactions, self._batches, self.subscriptions)
+        return status(self.graph, self.transactions, self._batches, self.subscriptions)
 
     def maintain(self) -> None:
         """Let the log take a checkpoint, if one is due. Call this after a commit, once its replies are out."""
@@ -147,20 +213,20 @@ class Space:
 
     def recover(self, records: Iterable[Record]) -> None:
         """Bring a new space to the state that a checkpoint and the records after it describe."""
-        graph, transactions = self._graph, self.transactions
-        texts: dict[int, str] = {}
+        graph, transactions = self.graph, self.transactions
+        texts: dict[int, tuple[str, bool]] = {}
 
         def write() -> None:
             graph.budget.enforced = False  # what was stored comes back whole
             for record in records:
                 graph.import_blocks(record.values, record.blocks, False, graph.table)
-                texts.update(record.installed)
-                for epoch, _ in record.uninstalled:
+                texts.update((epoch, (text, lazy)) for epoch, text, lazy in record.installed)
+                for epoch, _, _ in record.uninstalled:
                     del texts[epoch]
                 transactions.receipts.add(record.receipts)
                 transactions.epoch = transactions.committed = record.epoch
                 transactions.clock = record.clock
-            self._catalog.adopt(graph.propagate())
+            self.catalog.adopt(graph.propagate())
 
         transactions.rebuild(write)
         self.clock.recover()
@@ -170,12 +236,27 @@ class Space:
     def close(self) -> None:
         """Close the log and make the space unusable, so that its memory is freed with the last reference to it."""
         self.transactions.log.close()
-        self._graph.close()
+        self._readers.clear()
+        self.graph.close()
         self.clock.close()
 
     def is_busy(self) -> bool:
         """Whether a request is under way, as it is for a progress callback or a signal handler."""
-        return self._graph.busy
+        return self.graph.busy
+
+    def has_suspended(self) -> bool:
+        return bool(self._batches.suspended)
+
+    def force(self, write: Write, is_epoch: IsEpoch) -> Commit:
+        """Prepare a transaction, ending the subscriptions and suspending the batches that run away in it."""
+        while True:
+            try:
+                return self.transactions.prepare(write, is_epoch=is_epoch)
+            except LimitError as error:
+                if not self.subscriptions.end_running(error):
+                    if not self._batches.suspend(error):
+                        raise
+                    self.subscriptions.restart_unreadable()
 
     def _sparing(self, write: Callable[..., Result], *arguments: object) -> Result:
         """A subscription whose goal runs past a budget is ended, rather than the write being refused."""
@@ -186,14 +267,36 @@ class Space:
                 if not self.subscriptions.end_running(error):
                     raise
 
+    def _parse(self, text: str, lazy: bool) -> Source:
+        """A batch that is about to be added."""
+        source = self._batches.parse(text, bool(lazy), checked=True)
+        self.transactions.tidy()
+        reads = (name for unit in source.units for name in unit.reads)
+        self.clock.tick_to_write(self._batches.demand.is_timed(reads))
+        return source
+
+    def _edit(self, edits: Sequence[Edit], witness: Witness, source: Source | None = None) -> list[Arrangement]:
+        def write() -> None:
+            for changes, asserter, own, trusted in edits:
+                resolve = self.catalog.resolve_any if trusted else self.catalog.resolve
+                self.graph.apply(changes, asserter, asserter if own else None, resolve)
+
+        if source:
+            changed = self._batches.add(source, write)
+        else:
+            write()
+            changed = self.graph.propagate()
+        witness(changed)
+        return changed
+
     def _guard(self, only_if: str | None, unless: str | None, bind: Bind | None) -> None:
         guards = [(text, wanted) for text, wanted in ((only_if, True), (unless, False)) if text is not None]
         if not guards:
             raise UsageError("`bind` has no goal to apply to", "pass `only_if` or `unless`")
         compiled = self._goals.compile_all([text for text, _ in guards], bind)
-        self.clock.tick(any(goal.timed for goal, _ in compiled))
+        self.clock.tick(any(goal.timed or goal.query is None for goal, _ in compiled))
         for (goal, own), (text, wanted) in zip(compiled, guards, strict=True):
-            rows: ZSet = self._read(goal, own, True)
+            rows: ZSet = self._read(goal, own, PRESENT, True).rows
             if bool(rows.count) != wanted:
                 cause = f"the guard `{brief(text)}` has {'no answer' if wanted else 'an answer'}"
                 shown = rows.rows(0, conflicts.ROWS_KEPT)
@@ -201,34 +304,29 @@ class Space:
                     cause, "read the space again, and decide anew", goal.columns, shown, rows.count
                 )
 
-    def _read(self, goal: Goal, bind: Bind | None, keep: bool) -> Any:
+    def _read(self, goal: Goal, bind: Bind | None, viewpoint: Viewpoint, keep: bool) -> Reading:
         self.transactions.tidy()
         if self._batches.suspended:
             self._batches.check_readable(goal.names)
-        try:
-            return goal.query.run(self._graph, bind.values() if bind else (), keep)
-        except EXHAUSTION as error:
-            raise refusal(error, self._graph) from None
-
-    def has_suspended(self) -> bool:
-        return bool(self._batches.suspended)
-
-    def tame(self, error: LimitError) -> bool:
-        """For the clock: end the subscription, or suspend the batch, that has just run away in a tick."""
-        if self.subscriptions.end_running(error):
-            return True
-        suspended = self._batches.suspend(error)
-        self.subscriptions.restart_unreadable()
-        return suspended
+        values = bind.values() if bind else ()
+        if goal.query and viewpoint is PRESENT:
+            try:
+                rows = goal.query.run(self.graph, values, keep)
+            except EXHAUSTION as error:
+                raise refusal(error, self.graph) from None
+            return Reading(goal.columns, rows, self.transactions.epoch, goal.warnings, self.graph.faults())
+        with self._readers.open(viewpoint) as reader:
+            rows, warnings = reader.ask(goal.question, values, keep), (*goal.warnings, *reader.warnings(goal.names))
+            return Reading(goal.columns, rows, self.transactions.epoch, warnings, list(reader.slices.faults.values()))
 
     def _bases(self) -> list[Arrangement]:
-        return [self._graph.table(NOW), *self._catalog.written.values()]
+        return [self.graph.table(NOW), *self.catalog.written.values()]
 
     def _stored(self) -> int:
         return sum(table.stored() for table in self._bases())
 
     def _checkpoint(self) -> Record:
-        values, blocks, size = self._graph.export(self._bases(), True)
-        installed = [(epoch, source.text) for epoch, source in self._batches.sources.items()]
+        values, blocks, size = self.graph.export(self._bases(), True)
+        installed = [(epoch, source.text, source.lazy) for epoch, source in self._batches.sources.items()]
         epoch, clock, receipts = self.transactions.epoch, self.transactions.clock, self.transactions.receipts.all()
         return Record(epoch, clock, size, values, blocks, installed, receipts=receipts)

@@ -11,10 +11,11 @@ from lemmalog.space.transactions import Transactions
 
 
 def status(graph: Graph, transactions: Transactions, batches: Batches, subscriptions: Subscriptions) -> dict[str, Any]:
-    rules = {rule.text for source in batches.sources.values() for rule in source.rules}
+    rules = {rule.text for source in batches.with_prelude().values() for rule in source.rules}
     tables = graph.tables.values()
     return {
         "epoch": transactions.epoch,
+        "clock": transactions.now(),
         "rows": sum(table.kept for table in tables),
         "batches": len(batches.sources),
         "memory_bytes": graph.budget.memory,

@@ -41,12 +41,13 @@ class Subscriptions:
         if since is not None and (type(since) is not int or since < 0):
             raise UsageError(f"`since` is {reprlib.repr(since)}", "pass an epoch, or None for a snapshot")
         parsed = bound_goals(goals, bind, self._catalog)
-        feed = Feed([View.of(goal) for goal in parsed], list(self._catalog.warnings(parsed)), limits.feed_buffer, wake)
-        timed = any(view.timed for view in feed.views)
+        views = [View.of(goal, self._catalog.prelude.inlined) for goal in parsed]
+        feed = Feed(views, list(self._catalog.warnings(parsed)), limits.feed_buffer, wake)
+        timed = self._batches.demand.is_timed(feed.names())
         self._transactions.commit()
         self._tick(timed)
         self._batches.check_readable(feed.names())
-        self._transactions.change_rules(feed.rules(), ())
+        self._batches.hold(feed.units(), True)
         self.feeds[feed] = None
         feeds.watch(feed, self._tables(feed))
         try:
@@ -80,7 +81,7 @@ class Subscriptions:
             tables = self._tables(feed)
             feeds.unwatch(feed, tables)
             self._graph.loose.update(tables)
-            self._transactions.change_rules((), feed.rules())
+            self._batches.hold(feed.units(), False)
             self._transactions.tidy()
 
     def end_running(self, error: LimitError) -> bool:
@@ -102,6 +103,12 @@ class Subscriptions:
                 feed.fall_behind()
                 feed.wake()
 
+    def restart_waiting(self) -> None:
+        """After an erasure: the updates that wait may name what was erased, so their feeds get a snapshot instead."""
+        for feed in self.feeds:
+            if feed.entries:
+                feed.fall_behind()
+
     def _tables(self, feed: Feed) -> list[Arrangement]:
         return [self._graph.table(view.relation) for view in feed.views]
 
@@ -111,10 +118,10 @@ class Subscriptions:
     def _resume(self, feed: Feed, since: int) -> bool:
         """Fill the feed with the epochs after `since`. Returns whether they could be had."""
         records = self._transactions.log.since(since) if since <= self._transactions.epoch else None
-        if records is None or any(epoch in self._batches.suspended for each in records for epoch, _ in each.installed):
+        if records is None or any(epoch in self._batches.suspended for each in records for epoch, *_ in each.installed):
             return False
         try:
-            with closing(replay(records, self._graph)) as epochs:
+            with closing(replay(records, self._graph, self._batches)) as epochs:
                 for record, changed in epochs:
                     for own in feeds.changes(changed, self._graph.symbols, record.dropped, only=feed).values():
                         feed.put(Entry(record.epoch, own))

@@ -4,55 +4,63 @@ A transaction is first *prepared*: the space shows it, but `abort` can still tak
 up, and `commit` makes them all durable at once. Until then, their owner must tell nobody what the space shows.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from lemmalog.dataflow.graph import Graph
 from lemmalog.dataflow.kernels.arrangement import Arrangement
-from lemmalog.language.syntax import NOW, Rule
+from lemmalog.language.syntax import NOW
 from lemmalog.results import Commit, Fault
 from lemmalog.space import feeds
 from lemmalog.space.budgets import EXHAUSTION, refusal
 from lemmalog.space.catalog import Catalog
 from lemmalog.space.conflicts import check_integrity
 from lemmalog.space.feeds import Entry, Feed, Part
-from lemmalog.space.log import Log, Record
-from lemmalog.space.receipts import Receipts, Ticket
+from lemmalog.space.log import Log, Record, Stored
+from lemmalog.space.receipts import Receipts, Summary, Ticket
 
 Write = Callable[[], list[Arrangement]]
 """Makes and propagates the changes of a transaction, and returns the arrangements that changed."""
+IsEpoch = Callable[[list[Arrangement]], bool]
 
 _FAULTY_RULES_KEPT = 1000
 _CHARACTERS_PER_CHANGE = 32
 
 
 class Transactions:
-    def __init__(self, graph: Graph, catalog: Catalog, log: Log, epoch: int, time: Callable[[], float]) -> None:
+    """`time` reads the wall clock, or is the time at which a manual clock starts."""
+
+    def __init__(self, graph: Graph, catalog: Catalog, log: Log, epoch: int, time: Callable[[], float] | int) -> None:
         self._graph = graph
         self._catalog = catalog
-        self._time = time
+        self._time = None if isinstance(time, int) else time
+        self.is_manual = self._time is None
         self.log = log
         self.epoch = self.committed = epoch
         """That of the newest transaction, prepared or committed, and of the newest committed one."""
-        self.clock = 0
+        self.clock = time if isinstance(time, int) else 0
         """The latest time of a transaction."""
+        self.supposing = False
+        self.erasing = False
+        """Whether one of the prepared transactions is an erasure."""
         self.prepared: list[Record] = []
         self._parts: list[dict[Feed, list[Part]]] = []
         self.waiters: list[Callable[[BaseException | None], object]] = []
         """Told once of the next commit, or of why it failed."""
         self.receipts = Receipts()
-        self._signed: dict[tuple[bytes, int], int] = {}
+        self._signed: dict[tuple[bytes, int], Summary] = {}
         self.faults: dict[str, tuple[int, Fault]] = {}
         """For each rule, how many transactions it had a fault in, and the latest."""
 
     def prepare(
         self,
         write: Write,
-        installed: Sequence[tuple[int, str]] = (),
-        uninstalled: Sequence[tuple[int, str]] = (),
+        installed: Sequence[Stored] = (),
+        uninstalled: Sequence[Stored] = (),
         dropped: Sequence[str] = (),
-        is_epoch: Callable[[list[Arrangement]], bool] | None = None,
+        is_epoch: IsEpoch | None = None,
     ) -> Commit:
-        """Only a tick has `is_epoch`, and no integrity rule can refuse it. `write` may add to `dropped`."""
+        """No integrity rule can refuse a transaction that has `is_epoch`. `write` may add to `dropped`."""
         graph = self._graph
         graph.begin()
         try:
@@ -61,7 +69,7 @@ class Transactions:
                 check_integrity(changed, graph, self._catalog.program)
             epoch = self.epoch + (is_epoch is None or is_epoch(changed))
             values, blocks, size = graph.export_changes(self.log.largest)
-            for _, text in installed or uninstalled:
+            for _, text, _ in installed or uninstalled:
                 size += len(text) // _CHARACTERS_PER_CHANGE
             parts = feeds.changes(changed, graph.symbols, dropped)
         except BaseException as error:
@@ -76,19 +84,38 @@ class Transactions:
             self._note(fault)
         return Commit(epoch, faults)
 
+    @contextmanager
+    def suppose(self, write: Write) -> Iterator[Sequence[Fault]]:
+        """Show a transaction until the block ends, and then undo it. Neither the log nor a feed learns of it."""
+        graph = self._graph
+        graph.begin()
+        try:
+            check_integrity(write(), graph, self._catalog.program)
+        except BaseException as error:
+            self._roll_back(error)
+            raise
+        graph.prepare()
+        self.supposing = True
+        try:
+            yield graph.faults()
+        finally:
+            self.supposing = False
+            graph.abort()
+            self.tidy()
+
     def now(self) -> int:
         """The time in whole seconds, which never goes back."""
-        if (second := int(self._time())) > self.clock:
+        if self._time and (second := int(self._time())) > self.clock:
             self.clock = second
         return self.clock
 
-    def sign(self, ticket: Ticket) -> None:
+    def sign(self, ticket: Ticket, summary: Summary) -> None:
         """Log the newest prepared transaction as the write that this ticket names."""
-        self.prepared[-1] = self.prepared[-1]._replace(receipts=[(*ticket, self.epoch)])
-        self._signed[ticket.client, ticket.number] = self.epoch
+        self.prepared[-1] = self.prepared[-1]._replace(receipts=[(*ticket, summary)])
+        self._signed[ticket.client, ticket.number] = summary
 
-    def find(self, ticket: Ticket) -> int | None:
-        """The epoch of the write that this ticket names, if it is prepared or committed."""
+    def find(self, ticket: Ticket) -> Summary | None:
+        """The summary of the write that this ticket names, if it is prepared or committed."""
         return self._signed.get((ticket.client, ticket.number)) or self.receipts.find(ticket)
 
     def commit(self) -> None:
@@ -96,8 +123,9 @@ class Transactions:
         records, parts = self.prepared, self._parts
         if not records:
             return
+        erasing, self.erasing = self.erasing, False
         try:
-            self.log.append(records, self.epoch != self.committed)
+            self.log.append(records, self.epoch != self.committed, erasing)
         except BaseException as error:
             while self.prepared:
                 self.abort()
@@ -137,10 +165,6 @@ class Transactions:
         self._graph.commit()
         for fault in self._graph.faults():
             self._note(fault)
-
-    def change_rules(self, added: Sequence[Rule], removed: Sequence[Rule]) -> None:
-        if added or removed:
-            self.rebuild(lambda: self._graph.change(added, removed))
 
     def tidy(self) -> None:
         """Reclaim the arrangements and the values that are out of use, once nothing can be undone."""

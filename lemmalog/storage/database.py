@@ -22,7 +22,7 @@ _SCHEMA = f"""
     PRAGMA auto_vacuum = INCREMENTAL;
     PRAGMA application_id = {_APPLICATION};
     PRAGMA user_version = {FORMAT};
-    CREATE TABLE space (name, instance, bare, dropped, earliest, start, crc);
+    CREATE TABLE space (name, instance, bare, manual, dropped, earliest, start, erasing, crc);
     CREATE TABLE checkpoint (id INTEGER PRIMARY KEY, epoch, size, last, crc, data);
     CREATE TABLE log (id INTEGER PRIMARY KEY, epoch, size, last, crc, data);
     PRAGMA journal_mode = WAL;
@@ -36,11 +36,14 @@ class Header(NamedTuple):
     instance: str
     """Changes when the space is replaced by a restore, or by a new one of the same name."""
     bare: int
+    manual: int
     dropped: int
     earliest: int
     """The log holds every transaction after this epoch."""
     start: int
     """The id of the first entry of the log that comes after the checkpoint."""
+    erasing: int = 0
+    """Whether the file may still hold what an erasure removed."""
 
 
 class Entry(NamedTuple):
@@ -140,7 +143,7 @@ class Database:
 
     def set_header(self, header: Header) -> None:
         self.sql.execute("DELETE FROM space")
-        self.sql.execute("INSERT INTO space VALUES (?, ?, ?, ?, ?, ?, ?)", (*header, _header_crc(tuple(header))))
+        self.sql.execute("INSERT INTO space VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*header, _header_crc(tuple(header))))
 
     def reset(self, header: Header, checkpoint: Entry, keep_from: int | None = None) -> None:
         """In a transaction, replace the header and the checkpoint, and drop the log before an id, or all of it."""
@@ -199,6 +202,12 @@ class Database:
         """Give back the free pages, if they are most of the file. Fewer will soon be used again."""
         if 3 * int(self._pragma("freelist_count")) > 2 * int(self._pragma("page_count")):
             self.sql.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE);")
+
+    def rewrite(self) -> None:
+        """Leave nothing in the file and its WAL but the live rows."""
+        self.sql.execute("VACUUM")
+        if self._pragma("wal_checkpoint(TRUNCATE)"):
+            raise StorageError(f"{self.path} is being read by another process", "wait for that to finish")
 
     def _pragma(self, name: str) -> int | str:
         value: int | str = self.sql.execute(f"PRAGMA {name}").fetchone()[0]

@@ -57,23 +57,40 @@ class Store:
                 self._count(records, entry, is_checkpoint=not number)
                 yield from records
 
-    def append(self, records: Sequence[Record], urgent: bool) -> None:
+    def append(self, records: Sequence[Record], urgent: bool, erasing: bool = False) -> None:
         if not urgent and len(self._waiting) < _MOST_WAITING:
             self._waiting += records
             return
         records = [*self._waiting, *records] if self._waiting else records
         entry = entry_of(self._next, records)
+        header = self.header._replace(earliest=entry.epoch, erasing=1) if erasing else self.header
         try:
             with self._writable().transaction():
                 following = self._writable().insert("log", entry)
+                if erasing:
+                    self._writable().set_header(header)
         except (sqlite3.Error, OSError) as error:
             raise failure(self._path, error) from None
         except BaseException:
             # An interrupt may have come just after the commit, and the caller is about to abort.
             self._writable().sql.execute("DELETE FROM log WHERE id >= ?", [entry.id])
             raise
-        self._next, self._waiting = following, []
+        self._next, self._waiting, self.header = following, [], header
         self._count(records, entry)
+
+    def scrub(self, checkpoint: Callable[[], Record]) -> None:
+        if not self.header.erasing:
+            return
+        try:
+            with about(self._path):
+                self._save(checkpoint, history=-1)
+                self._writable().rewrite()
+                with self._writable().transaction():
+                    self._writable().set_header(self.header._replace(erasing=0))
+        except StorageError as error:
+            cause = f"the erasure is committed, but its file still holds traces: {error.cause}"
+            raise StorageError(cause, f"{error.fix}, and call `forget` again") from None
+        self.header = self.header._replace(erasing=0)
 
     def since(self, epoch: int) -> Sequence[Record] | None:
         if epoch < self.header.earliest:
@@ -99,9 +116,7 @@ class Store:
         if self._cost > _LEAST_COST + live() * 5 // 4 or self._bytes > max(self._checkpoint_bytes, _LEAST_BYTES):
             try:
                 with about(self._path):
-                    if self._waiting:
-                        self.append((), urgent=True)
-                    self._save(checkpoint())
+                    self._save(checkpoint, self._history)
             except (StorageError, MemoryError) as error:  # the log goes on, and a later try may find room
                 self._warn(error if isinstance(error, StorageError) else StorageError("out of memory", "add some"))
                 self._review_at = self._cost + _LEAST_COST
@@ -132,12 +147,15 @@ class Store:
                 self._review_at = min(self._review_at, self._cost + _LEAST_COST // 20)
         self._cost += sum(_RECORD_COST + sum(block[3] for block in record.blocks) for record in records)
 
-    def _save(self, record: Record) -> None:
-        """Write a checkpoint, and drop the entries before it that are not among the history."""
+    def _save(self, checkpoint: Callable[[], Record], history: int) -> None:
+        """Write a checkpoint, and drop the entries before it but for so many changes."""
+        if self._waiting:
+            self.append((), urgent=True)
+        record = checkpoint()
         database, entry = self._writable(), entry_of(1, [record])
         earliest, kept, first = self.header.earliest, 0, self._next
         for number, epoch, size, last in database.sql.execute("SELECT id, epoch, size, last FROM log ORDER BY id DESC"):
-            if (kept := kept + size * last) > self._history:
+            if (kept := kept + size * last) > history:
                 earliest = max(earliest, epoch)
                 break
             first = number

@@ -1,8 +1,9 @@
 """The Aggregate operator: folds the derivations of one rule into a row for each group.
 
 The rule's head is the group's variables, then the aggregates. An aggregate without terms is the number of
-derivations, which the table of groups counts by itself. Anything more goes in a `Group`, found through the number
-that the group's row has in place of a stamp.
+derivations, which the table of groups counts by itself. It also has one cost, and as `support` the number of members
+that it stands for. Anything more goes in a `Group`, found through the number that the group's row has in place of a
+stamp.
 """
 
 from __future__ import annotations
@@ -73,6 +74,17 @@ class Aggregate(Sink):
         self.touched = new_words(())
         self.scratch = new_words([0] * (output.arity + self.folded + 1))
 
+    def stratum(self, level: i64) -> Stratum:
+        return Aggregation(level, self)
+
+    def purge(self) -> None:
+        """Let go of the values of members that have left."""
+        group: Group
+        fold: Fold
+        for group in self.states.values():
+            for fold in group.folds:
+                fold.purge()
+
     @cython.cfunc
     def absorb(self, run: Run, frame: Frame, registers: p_u32, count: i64) -> None:
         groups: Arrangement = self.groups
@@ -91,10 +103,25 @@ class Aggregate(Sink):
                 raise ExhaustedError("derivations")
             groups.tallies[row].total += weight
             cost: i64 = frame.costs[i] if run.costly else 0
+            if cost and self._tally_cost(row, cost, weight):
+                cost = 0
             if cost or self.folded:
                 for c in range(self.folded):
                     self.scratch.at[c] = frame.cells[registers[groups.arity + c] + i]
                 self._record(run, row, cost, weight)
+
+    @cython.cfunc
+    def _tally_cost(self, row: u32, cost: i64, weight: i64) -> Bool:
+        """Count a member's cost in the group's own row, if that can have it. Most groups need no other."""
+        groups: Arrangement = self.groups
+        if not groups.costs:
+            groups.weigh()
+        if weight > 0 and not groups.tallies[row].support:
+            groups.costs[row] = cost
+        elif groups.costs[row] != cost or not groups.tallies[row].support:
+            return False
+        groups.tallies[row].support += weight
+        return True
 
     @cython.cfunc
     def _record(self, run: Run, row: u32, cost: i64, weight: i64) -> None:
@@ -166,7 +193,7 @@ class Aggregate(Sink):
             return
         group: Group | None = self.states.get(groups.stamps[row]) if groups.stamps else None
         cells: p_u32 = self.scratch.at
-        cost: i64 = 0
+        cost: i64 = groups.costs[row] if groups.tallies[row].support else 0
         i: i64
         memcpy(cells, groups.cells + row * groups.arity, 4 * groups.arity)
         if not self.folded:
@@ -180,7 +207,7 @@ class Aggregate(Sink):
                     self._report(run, str(error))
                 return
             if group.costs is not None and len(group.costs.added) > len(group.costs.removed):
-                cost = -group.costs.least()
+                cost = max(cost, -group.costs.least())
         self.output.put(self.output.locate_one(cells, True), present, cost)
 
     @cython.cfunc
@@ -198,7 +225,7 @@ class Aggregate(Sink):
 class Aggregation(Stratum):
     """The stratum of an `Aggregate`: it holds the output and the groups."""
 
-    aggregate: Aggregate
+    aggregate: Aggregate = cython.declare(Aggregate, visibility="readonly")
 
     def __init__(self, level: i64, aggregate: Aggregate) -> None:
         Stratum.__init__(self, level, [aggregate.output, aggregate.groups])
@@ -215,7 +242,7 @@ class Aggregation(Stratum):
             for i in range(aggregate.touched.count):
                 row: u32 = aggregate.touched.at[i]
                 groups.flags[row] ^= PENDING
-                groups.put(row, groups.tallies[row].total > 0, 0)
+                groups.put(row, groups.tallies[row].total > 0, groups.costs[row] if groups.costs else 0)
                 aggregate.publish(run, row, True)
         finally:
             aggregate.touched.clear()

@@ -11,7 +11,7 @@ cdef class Budget:
     cdef bint reading, losing
     cdef public bint enforced
 
-    cdef start(self, bint reading)
+    cpdef start(self, bint reading)
     cpdef grow(self)
     cdef charge(self, i64 size)
     cdef spend(self, i64 steps)

@@ -7,11 +7,11 @@ from lemmalog.dataflow.kernels.plan cimport Plan
 cdef class Circuit:
     cdef readonly object rule
     cdef readonly Arrangement head
-    cdef readonly list atoms, plans
+    cdef readonly list atoms, plans, inputs
     cdef readonly list[Arrangement] arrangements
     cdef readonly Sink sink
     cdef readonly i64 external, added
-    cdef readonly bint invents
+    cdef readonly bint invents, certain
     cdef public bint arriving, leaving
     cdef str text
     cdef readonly object planner
@@ -26,5 +26,6 @@ cdef class Circuit:
     cdef _propagate(self, Run run, i64 start, i64 stop)
     cdef bint _is_barren(self, Run run, i64 seed) except -1
     cdef _execute(self, Run run, i64 seed)
+    cdef bint _supply(self, Run run, Plan plan) noexcept
     cdef Plan _plan(self, i64 seed)
     cdef _retire(self)

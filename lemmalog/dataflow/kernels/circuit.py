@@ -43,7 +43,9 @@ class Circuit:
         self.head = arrangements[rule.head.relation]
         self.atoms: list[Atom] = list(rule.atoms)
         self.arrangements: list[Arrangement] = [arrangements[atom.relation] for atom in self.atoms]
-        self.sink, self.invents, self.planner = sink, invents, planner
+        self.inputs: list[Arrangement] = list(dict.fromkeys(self.arrangements))
+        """The arrangements that it is among the `readers` of."""
+        self.sink, self.invents, self.planner, self.certain = sink, invents, planner, rule.certain
         self.arriving = self.leaving = False
         self.plans: list[Plan | None] = []
         self.retired: list[Plan | None] = []
@@ -102,7 +104,7 @@ class Circuit:
 
     def is_costly(self) -> Bool:
         i: i64
-        for i in range(len(self.atoms)):  # noqa: SIM110
+        for i in range(0 if self.certain else len(self.atoms)):
             if self.arrangements[i].costs and not self.negated[i]:
                 return True
         return False
@@ -148,12 +150,18 @@ class Circuit:
         latest: Bool = run.phase != LOSS and not run.costly and self.external <= seed < len(self.atoms)
         run.stamped = run.recursive and not latest and run.phase != RETURN
         plan.start(run)
+        if not self._supply(run, plan):
+            return
         if seed > len(self.atoms) and run.phase == LOSS:
             run.after, run.blocked_after = run.before, run.blocked_before
             plan.execute(run)
             run.enter(LOSS)
         else:
             plan.execute(run)
+
+    def _supply(self, run: Run, plan: Plan) -> Bool:
+        """Give a plan that has started its parameters. Returns whether it can derive anything."""
+        return True
 
     def _plan(self, seed: i64) -> Plan:
         version: i64 = 0

@@ -1,6 +1,6 @@
 """Which sources hold a base fact, and at what cost.
 
-A row with one claim keeps it in its own columns. A row with several has `_SEVERAL` for a source, and its best cost;
+A row with one claim keeps it in its own columns. A row with several has `SEVERAL` for a source, and its best cost;
 the claims themselves are rows of `table.shared`. Either way the row is listed in `table.claimed`, for its stratum
 to act on.
 """
@@ -15,12 +15,10 @@ from lemmalog.language.syntax import Relation
 
 if not cython.compiled:
     from .arrangement import Arrangement
-    from .native import CLAIMS, KEPT, NONE, SOURCES, Bool, Chunk, i64, memcmp, memcpy, p_u32, u32
+    from .native import CLAIMS, KEPT, NONE, SEVERAL, SOURCES, Bool, Chunk, i64, memcmp, memcpy, p_u32, u32
     from .slots import hash_rows
 
 Opener = Callable[[Arrangement], None]
-
-_SEVERAL = cython.declare(u32, 1)  # the code of a negative integer, which is no source
 
 
 def claim(table: Arrangement, row: u32, source: u32, cost: i64, opener: Opener) -> None:
@@ -30,19 +28,19 @@ def claim(table: Arrangement, row: u32, source: u32, cost: i64, opener: Opener) 
         set_claim(table, row, source, cost)
         return
     best: i64 = table.claim(row)
-    if holder != _SEVERAL:
+    if holder != SEVERAL:
         shared_claims(table, opener).put(_locate(table, row, holder, True), True, best)
     shared: Arrangement = shared_claims(table, opener)
     own: u32 = _locate(table, row, source, True)
     was_best: Bool = _cost(shared, own) == best
     shared.put(own, True, cost)
-    set_claim(table, row, _SEVERAL, _survey(table, row, False) if was_best and cost > best else min(best, cost))
+    set_claim(table, row, SEVERAL, _survey(table, row, False) if was_best and cost > best else min(best, cost))
 
 
 def disclaim(table: Arrangement, row: u32, source: u32, opener: Opener) -> None:
     """Remove one source's claim or, with NONE, every claim."""
     holder: u32 = table.sources[row] if table.sources else 0
-    if holder != _SEVERAL:
+    if holder != SEVERAL:
         if holder and source in (NONE, holder):
             set_claim(table, row, 0, 0)
         return
@@ -53,7 +51,7 @@ def disclaim(table: Arrangement, row: u32, source: u32, opener: Opener) -> None:
             return
         shared.put(own, False, 0)
     best: i64 = _survey(table, row, source == NONE)
-    set_claim(table, row, _SEVERAL if best >= 0 else 0, max(best, 0))
+    set_claim(table, row, SEVERAL if best >= 0 else 0, max(best, 0))
 
 
 def set_claim(table: Arrangement, row: u32, source: u32, cost: i64) -> None:

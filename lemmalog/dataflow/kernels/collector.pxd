@@ -4,7 +4,7 @@ from lemmalog.dataflow.kernels.table cimport Table
 from lemmalog.dataflow.kernels.zset cimport ZSet, new_zset
 
 cdef class Collector(Sink):
-    cdef i64 arity, count
+    cdef i64 arity, count, most
     cdef bint repeats
     cdef Table seen
     cdef ZSet rows

@@ -11,11 +11,18 @@ if not cython.compiled:
     from .zset import ZSet, new_zset
 
 
-class Collector(Sink):
-    """Counts distinct rows, and may keep them, each at its best cost. Only a goal with wildcards has `repeats`."""
+class EnoughError(Exception):
+    """Stops a plan whose collector needs no more rows."""
 
-    def __init__(self, arity: i64, repeats: Bool) -> None:
-        self.arity, self.repeats = arity, repeats
+
+class Collector(Sink):
+    """Counts distinct rows, and may keep them, each at its best cost. Only a goal with wildcards has `repeats`.
+
+    Unless `most` is 0, it stops soon after so many.
+    """
+
+    def __init__(self, arity: i64, repeats: Bool, most: i64) -> None:
+        self.arity, self.repeats, self.most = arity, repeats, most
         self.count = 0
         self.seen: Table | None = None
         self.rows: ZSet | None = None
@@ -45,3 +52,5 @@ class Collector(Sink):
                 continue
             if run.costly:
                 rows.set_cost(position, cost)
+        if 0 < self.most <= self.count:
+            raise EnoughError

@@ -23,6 +23,7 @@ from lemmalog.rows import Integers, Rows
 from lemmalog.values import Value
 
 from .blocks import Block
+from .collector import EnoughError
 
 if not cython.compiled:
     from .arrangement import Arrangement
@@ -36,7 +37,7 @@ if not cython.compiled:
     from .execution import Frame, Run
     from .fixpoint import Stratum
     from .memory import Words
-    from .native import CHUNK, NONE, READ, Bool, Chunk, i64, u32
+    from .native import CHUNK, NONE, READ, ZERO_CODE, Bool, Chunk, i64, u32
     from .plan import Plan
     from .symbols import Symbols
     from .zset import ZSet, new_zset
@@ -49,16 +50,19 @@ class Engine:
     budget = cython.declare(Budget, visibility="readonly")
     symbols = cython.declare(Symbols, visibility="readonly")
     run = cython.declare(Run, visibility="readonly")
-    busy: Bool = cython.declare(Bool, visibility="readonly")  # with a transaction or a query, so no other may start
+    busy: Bool = cython.declare(Bool, visibility="public")  # with a transaction or a query, so no other may start
     opened: list[Arrangement] | None  # by the transaction under way
     schedule: list[tuple[int, Stratum]]
     prepared: Any
     encoded: Any
     untidy: list[Arrangement]
+    guest: Bool
 
-    def __init__(self, limits: Limits) -> None:
-        self.budget = Budget(limits)
-        self.symbols = Symbols(self.budget)
+    def __init__(self, limits: Limits, host: Engine | None) -> None:
+        """A guest works for one read of its `host`, with the host's values and within the budget of that read."""
+        self.guest = host is not None
+        self.budget = Budget(limits) if host is None else host.budget
+        self.symbols = Symbols(self.budget) if host is None else host.symbols
         self.run = Run(self.budget, self.symbols)
         self.schedule, self.untidy = [], []
         self.prepared, self.encoded = deque(), WeakSet()
@@ -69,7 +73,10 @@ class Engine:
 
     @cython.cfunc
     def _start_request(self, reading: Bool) -> None:
-        self.budget.start(reading)
+        if self.guest:
+            self.budget.enforced = True
+        else:
+            self.budget.start(reading)
         self.run.rule = ""
         if self.run.faults:
             self.run.faults = {}
@@ -96,7 +103,7 @@ class Engine:
             encode_rows(self.symbols, rows, onto)
             return onto
         finally:
-            self.budget.enforced = False
+            self.budget.enforced = self.guest
 
     def load(self, table: Arrangement, rows: ZSet, source: Value, cost: i64) -> None:
         self.open(table)
@@ -112,6 +119,15 @@ class Engine:
             table.locate(rows.cells + start * rows.arity, rows.arity, table.identity.at, count, found, True)
             for i in range(count):
                 claim(table, found[i], code, cost, opener)
+
+    def copy_claims(self, original: Arrangement, table: Arrangement) -> None:
+        """Make the base facts of one arrangement those of another, each at its best cost."""
+        self.open(table)
+        row: i64
+        for row in range(original.count if original.sources else 0):
+            if original.sources[row]:
+                found: u32 = table.locate_one(original.cells + row * original.arity, True)
+                claim(table, found, ZERO_CODE, original.claim(row), self.open)
 
     def apply(
         self,
@@ -191,7 +207,7 @@ class Engine:
             stratum.meter.nanoseconds += self.run.mark - started
         self.run.rule = ""
         for table in cython.cast(list, self.opened):
-            if table.size_version() != table.announced:
+            if not self.guest and table.size_version() != table.announced:
                 table.announced = table.version
                 for circuit in table.readers:
                     circuit.prepare()
@@ -312,7 +328,10 @@ class Engine:
                 register += 1
                 frame.cells[register * CHUNK] = self.symbols.encode(value)
             collector.start(run, keep)
-            plan.execute(run)
+            try:  # noqa: SIM105 (`suppress` would slow every point query down)
+                plan.execute(run)
+            except EnoughError:
+                pass
             return collector.rows if collector.rows is not None else collector.count
         finally:
             collector.rows = collector.seen = None

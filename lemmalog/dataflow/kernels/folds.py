@@ -28,6 +28,9 @@ class Fold:
         """The aggregate of a group that is not empty. Raises `NoResultError` if it has none."""
         raise TypeError
 
+    def purge(self) -> None:
+        """Let go of the values of members that have left."""
+
 
 def new_fold(function: str, width: i64) -> Fold:
     if function in ("sum", "avg"):
@@ -119,6 +122,10 @@ class Extreme(Fold):
         member: Ranked = self.bag.least()
         return member.value
 
+    @cython.cfunc
+    def purge(self) -> None:
+        self.bag.purge()
+
 
 @cython.cclass
 class Ranked:
@@ -154,6 +161,10 @@ class Bag:
     def add(self, item: object, weight: i64) -> None:
         heappush(self.added if weight > 0 else self.removed, item)
         if 2 * len(self.removed) > len(self.added) + 8:
+            self.purge()
+
+    def purge(self) -> None:
+        if self.removed:
             self.added = list((Counter(self.added) - Counter(self.removed)).elements())
             self.removed = []
             heapify(self.added)

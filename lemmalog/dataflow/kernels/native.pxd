@@ -9,7 +9,7 @@ from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.math cimport NAN, fabs, isnan, rint
 from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint8_t, uint32_t, uint64_t
-from libc.stdlib cimport free, malloc, realloc
+from libc.stdlib cimport free, malloc, qsort, realloc
 from libc.string cimport memcmp, memcpy, memmove, memset
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
@@ -37,6 +37,11 @@ cdef struct Ratio:
     i64 numerator
     i64 denominator
 
+cdef struct Due:
+    i64 second
+    u32 row
+
+ctypedef const void* p_void
 ctypedef u8* p_u8
 ctypedef u32* p_u32
 ctypedef i64* p_i64
@@ -44,9 +49,11 @@ ctypedef f64* p_f64
 ctypedef Tally* p_Tally
 ctypedef Undo* p_Undo
 ctypedef Ratio* p_Ratio
+ctypedef Due* p_Due
 
 cdef enum:
     CHUNK = 256
+    SEVERAL = 1
 
     KEPT = 1
     LOST = 2

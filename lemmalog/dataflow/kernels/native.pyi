@@ -40,6 +40,13 @@ class Ratio:
     denominator: i64
     def __init__(self, numerator: i64, denominator: i64) -> None: ...
 
+class Due:
+    """An entry of a schedule."""
+
+    second: i64
+    row: u32
+
+p_void: TypeAlias = Pointer[Any]
 p_u8: TypeAlias = Pointer[u8]
 p_u32: TypeAlias = Pointer[u32]
 p_i64: TypeAlias = Pointer[i64]
@@ -47,6 +54,7 @@ p_f64: TypeAlias = Pointer[f64]
 p_Tally: TypeAlias = Pointer[Tally]
 p_Undo: TypeAlias = Pointer[Undo]
 p_Ratio: TypeAlias = Pointer[Ratio]
+p_Due: TypeAlias = Pointer[Due]
 
 CHUNK: int  # rows that an operator handles at a time
 Chunk: TypeAlias = Pointer[u32]  # an array of CHUNK words
@@ -78,6 +86,7 @@ CLAIMS: int
 COLUMNS: int
 
 NONE: u32  # no row, or no value
+SEVERAL: u32  # the source of a row with several claims: the code of a negative integer, which is no source
 FIRST_SYMBOL: u32  # codes from here up are interned; lower ones are integers
 ZERO_CODE: i64  # the code of the integer 0
 MAX_COST: i64  # where sums of costs saturate
@@ -107,6 +116,7 @@ def fabs(number: f64) -> f64: ...
 def isnan(number: f64) -> bool: ...
 def rint(number: f64) -> f64: ...
 def free(address: Pointer[Any]) -> None: ...
+def qsort(items: Pointer[Any], count: int, size: int, compare: object) -> None: ...
 def malloc(size: int) -> p_u8: ...
 def realloc(address: Pointer[Any], size: int) -> p_u8: ...
 def memcpy(target: Pointer[Any], source: Pointer[Any], size: int) -> None: ...

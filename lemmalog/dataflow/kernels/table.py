@@ -187,13 +187,15 @@ class Table:
 
     def index(self, columns: tuple[int, ...]) -> Index:
         """The shared index on these columns. It lives as long as a plan holds it; `refresh` it before reading."""
-        indexes = self.live_indexes()
-        for index in indexes:
-            if index.columns == columns:
+        for index in self.live_indexes():
+            if index.columns == columns and type(index) is Index:
                 return index
-        indexes.append(Index(columns, self.budget))
-        self.indexes = [weakref.ref(index) for index in indexes]
-        return indexes[len(indexes) - 1]
+        return self.attach(Index(columns, self.budget))
+
+    def attach(self, index: Index) -> Index:
+        """Keep an index up to date for as long as it lives."""
+        self.indexes = [weakref.ref(each) for each in (*self.live_indexes(), index)]
+        return index
 
     def live_indexes(self) -> list[Index]:
         return [index for reference in self.indexes if (index := reference()) is not None]

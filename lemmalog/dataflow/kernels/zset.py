@@ -71,6 +71,10 @@ class ZSet:
         i: i64
         return [to_confidence(self.costs[i]) for i in range(start, stop)] if self.costs else [1.0] * (stop - start)
 
+    def exact_costs(self) -> list[int]:
+        i: i64
+        return [self.cost(i) for i in range(self.count)]
+
     def is_certain(self) -> bool:
         """Whether every confidence is known to be 1."""
         return not self.costs

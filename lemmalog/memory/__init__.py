@@ -1,0 +1,1 @@
+"""Agent memory on top of a space: observations in time, identity, proofs, suppositions and erasure."""

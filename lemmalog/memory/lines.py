@@ -1,0 +1,163 @@
+"""The line protocol: `Subject --relation[confidence]--> Object`, one statement to a line."""
+
+import re
+import reprlib
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from lemmalog.dataflow.kernels.costs import to_cost
+from lemmalog.errors import DataError, Error, brief
+from lemmalog.reports import Dropped
+from lemmalog.values import Triple, Value, canonical, from_token, is_numeral, spell
+
+DEFAULT_CONFIDENCE = 0.9
+MAX_WORDS = 8
+MAX_NAME = 1000
+PRONOUNS = frozenset("i me my mine speaker they them he she it we you that".split())  # noqa: SIM905
+
+LINE_BREAK = re.compile(r"(\r\n|[\r\n])")
+_DECORATION = re.compile(r"[\s\ufeff]*(?:(?:[-*+•]|[0-9]{1,4}[.)])\s+(?!--))?")
+_QUOTES = {'"': '"', "'": "'", "“": "”", "\u2018": "\u2019"}
+_WORD_BREAK = re.compile(r"[\s-]+|(?<=[a-z])(?=[A-Z])")
+_RELATION = re.compile(r"[^\x00-\x2f\x3a-\x5e\x60\x7b-\xbf\u2000-\u206f]{1,200}")  # letters and marks of any script
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
+_QUOTE_IT = "put it in quotes if it is a name"
+
+
+class Statement(NamedTuple):
+    subject: Value
+    relation: str
+    object: Value
+    confidence: float = DEFAULT_CONFIDENCE
+
+    @property
+    def triple(self) -> Triple:
+        return self[:3]
+
+
+class Lines(NamedTuple):
+    text: str
+    statements: list[Statement]
+    dropped: list[Dropped]
+
+
+class UnreadableError(Exception):
+    """The message is why a line is dropped."""
+
+
+def read(facts: object) -> Lines:
+    """Text, or else a list of lines and tuples. Those are taken as they are, and a bad one refuses them all."""
+    if not isinstance(facts, str):
+        return _read_items(facts)
+    lines = Lines(str(canonical(facts)), [], [])
+    for number, line in enumerate(LINE_BREAK.split(lines.text)[::2], 1):
+        _read_line(line, number, lines)
+    return lines
+
+
+def parse(line: str) -> Statement:
+    line = _DECORATION.sub("", line, 1).strip()
+    if len(line) > 2 and line[0] == line[-1] == "`":
+        line = line.strip("`").strip()
+    closing = line.find(_QUOTES[line[0]], 1) if line[:1] in _QUOTES else 0
+    start = line.find("--", closing if line[closing + 1 :].lstrip().startswith("--") else 0)
+    end = line.find("-->", start + 2)
+    if start < 0 or end < 0:
+        raise UnreadableError("it is not `Subject --relation--> Object`")
+    relation, bracket, number = line[start + 2 : end].strip().partition("[")
+    confidence = _confidence(number) if bracket else DEFAULT_CONFIDENCE
+    subject, object_ = _name(line[:start], "subject"), _name(line[end + 3 :], "object")
+    return Statement(subject, _relation(relation), object_, confidence)
+
+
+def check_relation(name: object) -> str:
+    try:
+        return _relation(str(canonical(name)) if isinstance(name, str) else "")
+    except UnreadableError as error:
+        raise DataError(str(error), "pass a name such as works_at") from None
+
+
+def _relation(text: str) -> str:
+    name = _WORD_BREAK.sub("_", text.strip()).lower()
+    if not _RELATION.fullmatch(name):
+        raise UnreadableError("the relation is not 1 to 200 letters, digits and `_`")
+    return name
+
+
+def show(subject: Value, relation: Value, object_: Value, confidence: float = DEFAULT_CONFIDENCE) -> str:
+    """The statement on one line. Names are quoted, with JSON escapes, unless they read back as they are."""
+    weight = "" if confidence == DEFAULT_CONFIDENCE else f"[{confidence}]"
+    return f"{show_name(subject)} --{relation}{weight}--> {show_name(object_)}"
+
+
+def show_name(name: Value) -> str:
+    text = str(name)
+    try:
+        plain = "--" not in text and _DECORATION.sub("", text, 1) == text and _name(text, "subject") == name
+    except UnreadableError:
+        plain = False
+    return text if plain else spell(name)
+
+
+def _read_line(line: str, number: int, lines: Lines) -> None:
+    try:
+        if line.replace("\ufeff", "").strip():
+            lines.statements.append(parse(line))
+    except UnreadableError as error:
+        lines.dropped.append(Dropped(number, brief(line), str(error)))
+
+
+def _read_items(items: Any) -> Lines:
+    if not isinstance(items, Iterable) or isinstance(items, bytes | Mapping):
+        raise DataError(f"{type(items).__name__} is not a list of statements", "pass lines of text, or tuples")
+    lines, shown = Lines("", [], []), []
+    for number, item in enumerate(items, 1):
+        if isinstance(item, str):
+            shown.append(str(canonical(item)))
+            for line in LINE_BREAK.split(shown[-1])[::2]:
+                _read_line(line, number, lines)
+            continue
+        try:
+            lines.statements.append(statement := _statement(item))
+        except Error as error:
+            raise error.within(f"statement {number}") from None
+        shown.append(show(*statement))
+    return lines._replace(text=str(canonical("\n".join(shown))))
+
+
+def _statement(item: object) -> Statement:
+    fix = "pass (subject, relation, object), perhaps with a confidence"
+    if not isinstance(item, Sequence) or len(item) not in (3, 4):
+        raise DataError(f"{reprlib.repr(item)} is not a statement", fix)
+    if "" in (names := (canonical(item[0]), canonical(item[2]))):
+        raise DataError("a name is empty", fix)
+    to_cost(confidence := item[3] if len(item) == 4 else DEFAULT_CONFIDENCE)
+    return Statement(names[0], check_relation(item[1]), names[1], float(confidence))
+
+
+def _confidence(text: str) -> float:
+    number = text.removesuffix("]").strip()
+    if not text.endswith("]") or not is_numeral(number):
+        raise UnreadableError("the confidence is not a number such as [0.8]")
+    if not 0 < float(number) <= 1:
+        raise UnreadableError("the confidence is not above 0 and at most 1")
+    return float(number)
+
+
+def _name(text: str, role: str) -> Value:
+    name = text.strip()
+    if len(name) > 1 and _QUOTES.get(name[0]) == name[-1] and not (name[-1] in name[1:-1] and "-->" in name):
+        name = name[1:-1].strip()
+    elif name.lower() in PRONOUNS:
+        raise UnreadableError(f"the {role} is a pronoun; name who is meant, or {_QUOTE_IT}")
+    elif "-->" in name:
+        raise UnreadableError("it has several arrows; write one statement to a line")
+    elif name[:1] in ('"', "“") and _QUOTES[name[0]] not in name[1:]:
+        raise UnreadableError(f"the {role}'s quote is not closed")
+    elif len(name.split()) > MAX_WORDS or (role == "subject" and ": " in name):
+        raise UnreadableError(f"the {role} reads like a sentence; {_QUOTE_IT}")
+    if not name:
+        raise UnreadableError(f"the {role} is empty")
+    if len(name) > MAX_NAME or _CONTROL.search(name):
+        raise UnreadableError(f"the {role} has a control character, or more than {MAX_NAME:,} characters")
+    return from_token(name)

@@ -1,0 +1,124 @@
+"""Proofs and failed attempts, as data and as text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from lemmalog.errors import brief
+from lemmalog.values import Row, Value, show_value, spell
+
+_DEEPEST_INDENT = 40
+_MEMBERS_SHOWN = 20
+
+
+def show_fact(relation: str, row: Iterable[Value | None]) -> str:
+    return f"{relation}({', '.join('_' if value is None else spell(value) for value in row)})"
+
+
+@dataclass(slots=True)
+class Source:
+    """Who asserted a fact: an agent, a batch, or an episode, which also has the `agent` that wrote it."""
+
+    name: str
+    confidence: float
+    agent: str | None = None
+
+    def __str__(self) -> str:
+        return show_value(self.name) + ("" if self.agent is None else f" by {show_value(self.agent)}")
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Proof:
+    """`kind` is "asserted", "rule", "aggregate", "absent" or "clock". A fact that is used twice has one object."""
+
+    relation: str
+    row: tuple[Value | None, ...]
+    confidence: float
+    kind: str
+    rule: str | None = None
+    label: str | None = None
+    premises: list[Proof] = field(default_factory=list)
+    members: list[list[Proof]] = field(default_factory=list)
+    omitted: int = 0
+    sources: list[Source] = field(default_factory=list)
+    warnings: Sequence[str] = ()
+
+    def steps(self) -> list[Proof]:
+        """This step and all beneath it, each once."""
+        found, seen = [self], {self}
+        for step in found:
+            for below in (*step.premises, *(each for member in step.members for each in member)):
+                if below not in seen:
+                    seen.add(below)
+                    found.append(below)
+        return found
+
+    def __repr__(self) -> str:
+        return f"<Proof of {show_fact(self.relation, self.row)}>"
+
+    def __str__(self) -> str:
+        lines, shown = [], set()
+        pending: list[tuple[int, Proof | str]] = [(0, self)]
+        while pending:
+            depth, step = pending.pop()
+            text = step if isinstance(step, str) else step._line(step in shown)
+            lines.append("  " * min(depth, _DEEPEST_INDENT) + (f"[{depth}] " if depth > _DEEPEST_INDENT else "") + text)
+            if isinstance(step, Proof) and step not in shown:
+                shown.add(step)
+                pending += reversed(list(step._below(depth + 1)))
+        return "\n".join([*lines, *self.warnings])
+
+    def _line(self, repeated: bool) -> str:
+        fact = show_fact(self.relation, self.row)
+        if self.kind in ("absent", "clock"):
+            return f"!{fact}" if self.kind == "absent" else fact
+        if self.kind == "asserted":
+            return f"{fact}  [{self.confidence:.6g}]  from {', '.join(map(str, self.sources))}"
+        return f"{fact}  [{self.confidence:.6g}]  " + (
+            "shown above" if repeated else f"via {self.label or brief(self.rule or '')}"
+        )
+
+    def _below(self, depth: int) -> Iterator[tuple[int, Proof | str]]:
+        yield from ((depth, premise) for premise in self.premises)
+        total = len(self.members) + self.omitted
+        for number, member in enumerate(self.members[:_MEMBERS_SHOWN], 1):
+            if titled := total > 1 and len(member) != 1:
+                yield depth, f"member {number} of {total:,}:"
+            yield from ((depth + titled, premise) for premise in member)
+        if total > _MEMBERS_SHOWN:
+            yield depth, f"and {total - _MEMBERS_SHOWN:,} more members"
+
+
+@dataclass(slots=True)
+class Attempt:
+    """The literals of a rule that could be met together, one that then `failed`, and any others that are `unmet`."""
+
+    rule: str
+    label: str | None
+    held: list[str]
+    failed: str
+    reason: str
+    unmet: list[str]
+    bindings: dict[str, Value]
+
+    def __str__(self) -> str:
+        lines = [f"holds: {literal}" for literal in self.held]
+        lines += [f"fails: {self.failed}: {self.reason}", *(f"also unmet: {literal}" for literal in self.unmet)]
+        return "\n  ".join([brief(self.rule), *lines])
+
+
+@dataclass(slots=True)
+class Absence:
+    """Why a fact does not hold: an attempt for each rule, closest first."""
+
+    relation: str
+    row: Row
+    holds: bool
+    attempts: list[Attempt]
+    warnings: Sequence[str]
+
+    def __str__(self) -> str:
+        rules = "no rule derives it:" if self.attempts else "it has no rules"
+        verdict = "holds" if self.holds else f"does not hold: nobody asserted it, and {rules}"
+        return "\n".join([f"{show_fact(self.relation, self.row)} {verdict}", *map(str, self.attempts), *self.warnings])
