@@ -4,7 +4,9 @@ KERNELS := $(wildcard lemmalog/dataflow/kernels/*.py lemmalog/dataflow/kernels/*
 
 .PHONY: build demo test lint bench sanitize clean
 
+# An installed package has its bytecode, and a process starts much sooner with it.
 build: build/kernels
+	$(BIN)/python -m compileall -q lemmalog protocol workers
 
 demo: build
 	$(BIN)/python examples/demo.py
@@ -21,6 +23,7 @@ bench: build .venv/bench
 	$(BIN)/python benchmarks/engine.py
 	$(BIN)/python benchmarks/interfaces.py
 	$(BIN)/python benchmarks/daemon.py
+	$(BIN)/python benchmarks/memory.py
 
 sanitize: build .venv/dev
 	.ci/sanitize

@@ -33,7 +33,7 @@ class Daemon:
             self.process = subprocess.Popen(command, stderr=log, env=os.environ | {"TMPDIR": str(self.path.parent)})
 
     def connect(self, space=None, **options):
-        return lemmalog.connect(self.address, space or f"space{next(_spaces)}", bare=True, timeout=30, **options)
+        return lemmalog.connect(self.address, space or f"space{next(_spaces)}", timeout=30, **{"bare": True} | options)
 
     def events(self, name=None):
         logged = [json.loads(line) for line in self._log.read_text().split("\n")[:-1]]
@@ -112,17 +112,27 @@ def mem():
 
 @pytest.fixture(params=["embedded", "blocking", "asyncio"])
 def any_mem(request):
-    """A new space through each interface, with a small budget for runaway rules."""
+    """A new bare space through each interface, with a small budget for runaway rules."""
+    yield from through_interface(request, bare=True)
+
+
+@pytest.fixture(params=["embedded", "blocking", "asyncio"])
+def any_memory(request):
+    """The same with the prelude, and a manual clock at 5000."""
+    yield from through_interface(request, bare=False, clock=5000)
+
+
+def through_interface(request, **options):
     if request.param == "embedded":
-        with lemmalog.open(bare=True, limits=lemmalog.Limits(recursion_steps=200_000)) as mem:
+        with lemmalog.open(limits=lemmalog.Limits(recursion_steps=200_000), **options) as mem:
             yield mem
     elif request.param == "blocking":
-        with request.getfixturevalue("daemon").connect() as mem:
+        with request.getfixturevalue("daemon").connect(**options) as mem:
             yield mem
     else:
         loop = asyncio.new_event_loop()
         opening = lemmalog.aio.connect(
-            request.getfixturevalue("daemon").address, f"space{next(_spaces)}", bare=True, timeout=30
+            request.getfixturevalue("daemon").address, f"space{next(_spaces)}", timeout=30, **options
         )
         mem = Awaiting(loop.run_until_complete(opening), loop)
         yield mem

@@ -39,6 +39,17 @@ def site(tmp_path, start_daemon):
     return Site(tmp_path, start_daemon)
 
 
+def test_a_reader_may_suppose_and_only_an_admin_may_erase(site):
+    with site.connect("ann") as ann, site.connect("bob") as bob, site.connect("root") as root:
+        ann.observe("Ann --owns--> t1")
+        assert bob.what_if("Bob --owns--> t1", "current(Who, owns, t1)").gained == [("Bob",)]
+        assert bob.forget("Ann", preview=True).erased == 1
+        for write in (bob.observe, bob.end, bob.retract, ann.forget):
+            with pytest.raises(AccessError):
+                write("Ann --owns--> t1")
+        assert root.forget("Ann").erased == 1
+
+
 def test_each_client_has_its_rights_and_no_more(site):
     with pytest.raises(AccessError, match="'bob' lacks the right to write"):
         site.connect("bob")

@@ -186,3 +186,14 @@ def test_the_demo_derives_and_retracts():
     lines = subprocess.run([sys.executable, demo], capture_output=True, text=True, check=True).stdout.splitlines()
     assert [line.split()[0] for line in lines if "at_risk" in line] == ["Added", "Added", "Retracted", "Retracted"]
     assert "    Added     at_risk('shop', 'overflow') with confidence 0.72" in lines
+
+
+def test_a_retracted_finding_undoes_the_conclusions_of_the_investigation():
+    example = Path(__file__).parents[1] / "examples/investigation.py"
+    lines = subprocess.run([sys.executable, example], capture_output=True, text=True, check=True).stdout.splitlines()
+    assert [line.split(" with")[0].split(maxsplit=1) for line in lines if "roll_back" in line] == [
+        ["Added", "roll_back('change 41',)"],
+        ["Retracted", "roll_back('change 41',)"],
+        ["Added", "roll_back('change 42',)"],
+    ]
+    assert "    ledger --shows--> errors, from ep3 by watcher" in lines

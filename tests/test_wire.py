@@ -195,3 +195,12 @@ def test_an_upload_that_expires_is_sent_again_whole():
 
     bench.run(bench.calls.load("p", rows()))
     assert bench.run(bench.calls.count("p(X)")) == 30_000
+
+
+def test_an_observation_that_is_sent_again_is_applied_once_and_keeps_its_counts(wire):
+    wire.space = "memory"
+    wire("open")
+    arguments = {"agent": "a", "facts": "x --status--> 1\nx --status--> 2", "ticket": [bytes(16), 1, 1]}
+    first, again = wire("observe", **arguments), wire("observe", **arguments)
+    assert again == {"epoch": first["epoch"], "episode": "ep1", "added": 1, "updated": 1, "noop": 0}
+    assert wire("count", goal="episode(Id, _, _, _, _, _, _)") == 1

@@ -1,9 +1,9 @@
 """Erasure: finds the base facts that hold an entity, a fact or an episode, and has the space remove their traces."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
-from re import Pattern
 from typing import Any
 
 from lemmalog.dataflow.kernels import inspection
@@ -32,6 +32,7 @@ def forget(space: Space, entity: Any, fact: object, episode: Any, preview: bool 
     else:
         plan.add_entity(canonical(entity))
     edits, erasure = plan.finish()
+    re.purge()  # whose cache has the name
     if not preview:
         erasure.epoch, erasure.preview = space.erase(edits).epoch, False
     return erasure
@@ -151,7 +152,7 @@ class _Plan:
                 self._edits.append(Edit([("episode", old, -1), ("episode", new, 1)], old.id))
                 self._erasure.redacted.append(old.id)
 
-    def _report_rules(self, pattern: Pattern[str]) -> None:
+    def _report_rules(self, pattern: re.Pattern[str]) -> None:
         """A batch that names it only in a comment is reported by those lines."""
         for batch in self._space.batches():
             if pattern.search(batch.text):

@@ -16,7 +16,7 @@ from lemmalog.storage.database import Database, Entry, Header, about, damage, fa
 
 # The cost of a recovery is counted in rows of a checkpoint. A checkpoint is due when that is well above the live rows,
 # or when the entries since the last one take more room than it does.
-_RECORD_COST = 20
+_RECORD_COST = 50
 _LEAST_COST = 100_000
 _LEAST_BYTES = 64 << 20
 _MOST_WAITING = 1000

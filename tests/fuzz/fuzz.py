@@ -25,6 +25,8 @@ PROGRAMS = [
     "p(1, 2). t(X, Y) :- p(X, Y). t(X, Z) :- t(X, Y), t(Y, Z). s(X, count(Y), avg(Y) / 2, min(Y)) :- t(X, Y).",
     ':- p(X, X), now(T), T > time("2024-01-01"). n(0). n(Y) :- n(X), 2 * Y - 1 == X, X != 9, !p(X + 1, _).',
     "p(X, Y), X < Y, !q(_)",
+    "e(1, 2). s(latest(V), since(T, V), until(0)) :- e(T, V), now(N), N - T > 1, believed(_, _, _, T).",
+    '- "Zo\u00eb" --Works At[0.5]--> 007\nb --alias_of--> a',
 ]
 REQUESTS = [
     ("install", {"text": PROGRAMS[1], "ticket": [bytes(16), 1, 1]}),
@@ -36,13 +38,19 @@ REQUESTS = [
     ("subscribe", {"goals": ["p(X, _)"], "since": 1}),
     ("poll", {"subscription": "s", "page": 0, "wait": 0}),
     ("uninstall", {"batch": "b1"}),
+    ("observe", {"agent": "a", "facts": ["a --r[0.5]--> b", ["a", "r", 1]], "ts": 5}),
+    ("resolve", {"agent": "a", "slot": ["a", "r"], "keep": [1], "wrong": True}),
+    ("why", {"fact": "current(a, r, X)", "bind": {"X": 1}, "valid_at": 6}),
+    ("why_not", {"fact": ["p", [1, 2]], "known_at": "2024-01-01"}),
+    ("what_if", {"agent": "a", "facts": [["p", [1], 1]], "goal": "p(X)", "retract": "a --r--> b", "rules": "p(2)."}),
+    ("forget", {"entity": "a"}),
 ]
 
 
 def rules(data):
     text = data.decode(errors="surrogateescape")
     with lemmalog.open(limits=LIMITS) as mem:
-        for call in (mem.install, mem.query, mem.subscribe):
+        for call in (mem.install, mem.query, mem.subscribe, mem.observe, mem.why_not, mem.retract, mem.forget):
             with suppress(lemmalog.Error):
                 call(text)
 
