@@ -18,6 +18,7 @@ from lemmalog.language.syntax import (
     Rule,
     Term,
     Variable,
+    equation,
     terms_of,
     variables,
 )
@@ -51,6 +52,10 @@ def split_timer(rule: Rule) -> tuple[list[Rule], Rule] | None:
 
     moments = dict.fromkeys(moment for _, moment in limits)
     columns: dict[Term, Term] = {moment: moment for moment in moments}
+    # A side that overflows as it is written stays a fault, though it is only a part of the moment.
+    sides = (side for test in rule.comparisons if test not in others for side in test.terms if side not in moments)
+    sums = [side for side in sides if isinstance(side, Operation) and time not in variables([side])]
+    others += tuple(equation(side, side) for side in sums)
     helpers = []
     if len(atoms) != 1 or atoms[0].negated or not all(moment in atoms[0].terms for moment in moments):
         computed = [moment for moment in moments if not isinstance(moment, Variable)]
@@ -58,7 +63,9 @@ def split_timer(rule: Rule) -> tuple[list[Rule], Rule] | None:
         solutions = terms_of(atom for atom in atoms if rule.aggregates and not atom.negated)
         kept = variables([*rule.head.terms, *solutions, *(moment for moment in moments if moment not in computed)])
         name = f"{Atom('moments', (*kept, *computed))} if {', '.join(map(str, (*atoms, *others)))}"
-        helpers = [Rule(Atom(name, (*kept, *computed)), atoms, others, rule.text)]
+        named: dict[Term, Term] = {moment: columns[moment] for moment in computed if isinstance(moment, Operation)}
+        head = Atom(name, (*kept, *(named.get(moment, moment) for moment in computed)))
+        helpers = [Rule(head, atoms, (*others, *(equation(named[moment], moment) for moment in named)), rule.text)]
         atoms, others = (Atom(name, (*kept, *(columns[moment] for moment in computed))),), ()
     tests = (Comparison(sign, (EARLIER if ">" in sign else LATER, columns[moment])) for sign, moment in limits)
     return helpers, replace(rule, atoms=atoms, comparisons=(*others, *tests))

@@ -19,6 +19,7 @@ from lemmalog.language.syntax import (
     Atom,
     Comparison,
     Constant,
+    Operation,
     Relation,
     Rule,
     Term,
@@ -30,9 +31,10 @@ from lemmalog.language.syntax import (
 from lemmalog.memory.facts import Fact
 from lemmalog.space.readers import Reader
 from lemmalog.space.space import Space
-from lemmalog.values import Value
+from lemmalog.values import INTEGERS, Value
 
 _FROM, _TO = Variable("?from"), Variable("?to")
+_INTEGRAL = ("since", "earliest")
 
 
 class Solution(NamedTuple):
@@ -99,6 +101,12 @@ def pin(terms: Sequence[Term]) -> tuple[list[Variable], list[Comparison]]:
     return given, tests
 
 
+def _is_integer(term: Term) -> Iterator[Comparison]:
+    yield equation(term, Operation("//", term, Constant(1)))
+    yield Comparison(">=", (term, Constant(INTEGERS[0])))
+    yield Comparison("=<", (term, Constant(INTEGERS[-1])))
+
+
 class Backward:
     """A rule, ready to be run from its head. With aggregates, `heads` finds a group, and `members` what is in it."""
 
@@ -112,7 +120,9 @@ class Backward:
             if rule.is_timeline:
                 parts = {term.function: term.terms[0] for term in body.aggregates}
                 during = Comparison(">=", (parts["since"], _FROM)), Comparison("<", (parts["since"], _TO))
-                tests = (*body.comparisons, *during, equation(parts["until"], Constant(0)))
+                numbers = (part for term in body.aggregates if term.function in _INTEGRAL for part in term.terms)
+                valid = (test for number in numbers for test in _is_integer(number))
+                tests = (*body.comparisons, *during, *valid, equation(parts["until"], Constant(0)))
                 body, terms = replace(body, comparisons=tests), [*terms, _FROM, _TO, parts.get("latest", Constant(0))]
             else:  # a fault in an argument takes the solution out of the group
                 arguments = (part for term in body.aggregates for part in term.terms)

@@ -49,7 +49,8 @@ class Reader:
         self.version = catalog.version
         self.past = catalog.prelude.past if viewpoint.known_at is not None else {}
         self._own_clock, self._is_past = viewpoint.valid_at is not None, viewpoint != PRESENT
-        self._shifted = catalog.program.dependents([*self.past, *[NOW.name] * self._own_clock]) - {NOW.name}
+        shifted = catalog.program.dependents([*self.past, *[NOW.name] * self._own_clock])
+        self._shifted = shifted - {NOW.name, *catalog.prelude.inlined}
         self.virtual = self._shifted | batches.demand.virtual
         """The relations whose arrangements, if they have any, do not have the answers."""
         self._rules: defaultdict[str, list[Rule]] = defaultdict(list)
