@@ -1,19 +1,19 @@
 """Play a random history against a memory, and compare the two after every call."""
 
+import os
+from contextlib import contextmanager
+
 import pytest
 
 import lemmalog
 
 from .evaluator import columns
 from .histories import History
-from .replica import Replica, differences
+from .replica import Replica, differences, weighed
 from .syntax import parse_goal
 
 RECURSION_STEPS = 200_000
-PREAMBLE = f"""\
-from math import inf, nan
-import lemmalog, pytest
-mem = lemmalog.open(bare=True, limits=lemmalog.Limits(recursion_steps={RECURSION_STEPS}))"""
+PREAMBLE = "from math import inf, nan\nimport lemmalog, pytest"
 
 
 def drive(mem, seed, patience=0):
@@ -22,11 +22,29 @@ def drive(mem, seed, patience=0):
     `mem` is a new bare space with the default agent, whose limits stop a runaway soon: see `RECURSION_STEPS`.
     `patience` is how many seconds to wait for an update that is due, for a memory whose feed is not synchronous.
     """
-    driver = Driver(mem, History(seed), patience)
+    Driver(mem, History(seed), patience).run()
+
+
+def play(history, driver_class=None, **options):
+    """As `drive`, for any history, in a space of its own that is opened with these options."""
+    limits = lemmalog.Limits(recursion_steps=RECURSION_STEPS)
+    with lemmalog.open(bare=True, clock=history.start.now, limits=limits, **options) as mem:
+        (driver_class or Driver)(mem, history).run()
+
+
+def seeds(variable, default):
+    """Run a test for as many seeds as that environment variable says, from LEMMALOG_FIRST_SEED on."""
+    first = int(os.environ.get("LEMMALOG_FIRST_SEED", "0"))
+    return pytest.mark.parametrize("seed", range(first, first + int(os.environ.get(variable, default))))
+
+
+@contextmanager
+def replayable(seed, script):
+    """Add to a failure the seed, and the lines that `script()` then returns."""
     try:
-        driver.run()
+        yield
     except BaseException as error:  # pytest's own failures, such as a timeout, are not `Exception`s
-        error.add_note("\n".join([f"# Seed {seed}", PREAMBLE, *driver.script, *driver.checking]))
+        error.add_note("\n".join([f"# Seed {seed}", PREAMBLE, *script()]))
         raise
 
 
@@ -36,11 +54,12 @@ def spell(method, arguments, options):
 
 
 class Driver:
-    def __init__(self, mem, history, patience):
+    def __init__(self, mem, history, patience=0):
         self.mem = mem
         self.history = history
         self.patience = patience
-        self.script = []
+        limits = f"lemmalog.Limits(recursion_steps={RECURSION_STEPS})"
+        self.script = [f"mem = lemmalog.open(bare=True, clock={history.start.now}, limits={limits})"]
         self.checking = []  # the routine check under way, which the script shows only if it fails
         self.batches = {}
         self.replicas = {}
@@ -48,6 +67,10 @@ class Driver:
         self.spaces = {self.epoch: history.epochs[0]}
 
     def run(self):
+        with replayable(self.history.seed, lambda: self.script + self.checking):
+            self.take_steps()
+
+    def take_steps(self):
         for step in self.history.steps:
             self.checking = []
             if step.refusal or step.after:
@@ -114,7 +137,7 @@ class Driver:
     def check_goal(self, goal, **options):
         expected = self.spaces[self.epoch].query(goal, **options)
         answer = self.mem.query(goal, **options)
-        wrong = differences(dict(zip(answer, answer.confidences, strict=True)), expected)
+        wrong = differences(weighed(answer), expected)
         assert not wrong, f"{goal}: {wrong}"
         assert len(answer) == len(expected), f"{goal}: repeated rows in {answer}"
         assert answer.epoch == self.epoch, f"{goal}: answered at epoch {answer.epoch}, not {self.epoch}"

@@ -6,14 +6,14 @@ product of the confidences of the rows that gave it.
 
 import itertools
 import math
-from collections import defaultdict
+from collections import defaultdict, namedtuple
 from contextlib import suppress
 from fractions import Fraction
 from functools import lru_cache
 
 from .strata import strata
 from .syntax import ANY, Aggregate, Atom, Comparison, Operation, Variable, find, names
-from .values import Fault, compare, exact, fold, operate, rounded
+from .values import FOREVER, Fault, compare, exact, fold, operate, rounded
 
 
 class Undecided(Exception):
@@ -58,13 +58,18 @@ class Evaluator:
 
     def run(self, rule):
         """Add what the rule derives, and say whether anything changed."""
-        solutions = self.solutions(rule.body, {})
-        derive = aggregated if find(Aggregate, rule.head) else projected
+        derivations = self.derivations(rule)
         rows = self.relations.setdefault(rule.head.relation, {})
         changed = False
-        for row, confidence in derive(rule.head.terms, solutions):
+        for row, confidence, _ in derivations:
             changed |= improve(rows, row, confidence)
         return changed
+
+    def derivations(self, rule):
+        """Triples of a row, its confidence, and the solutions that it rests on: one, or the members of its group."""
+        functions = {aggregate.function for aggregate in find(Aggregate, rule.head)}
+        derive = spells if "since" in functions else aggregated if functions else projected
+        return derive(rule.head.terms, self.solutions(rule.body, {}))
 
     def solutions(self, body, bind):
         solutions = [(bind, 1.0)]
@@ -129,7 +134,7 @@ def schedule(body, given):
         if is_positive(literal):
             return 2 if unknown != set(names(literal)) else 3
         if isinstance(literal, Comparison) and literal.operator == "=" and len(unknown) == 1:
-            if Variable(*unknown) in literal.terms:
+            if Variable(*unknown) in literal.terms and find(Variable, literal).count(Variable(*unknown)) == 1:
                 return 1
             if not unknown & joined:
                 return 4
@@ -198,10 +203,11 @@ def solve(left, right, name, solution):
 def projected(head, solutions):
     for solution, confidence in solutions:
         with suppress(Fault):
-            yield tuple([value(term, solution) for term in head]), confidence
+            yield tuple([value(term, solution) for term in head]), confidence, [solution]
 
 
-def aggregated(head, solutions):
+def grouped(head, solutions):
+    """For each group, triples of a solution, the arguments of each aggregate, and a confidence."""
     aggregates = find(Aggregate, *head)
     groups = defaultdict(list)
     for solution, confidence in solutions:
@@ -209,15 +215,19 @@ def aggregated(head, solutions):
             key = tuple(value(term, solution) for term in head if not find(Aggregate, term))
             arguments = [tuple(value(term, solution) for term in aggregate.terms) for aggregate in aggregates]
             groups[key].append((solution, arguments, confidence))
+    return groups.values()
 
-    for members in groups.values():
+
+def aggregated(head, solutions):
+    aggregates = find(Aggregate, *head)
+    for members in grouped(head, solutions):
         solutions, arguments, confidences = zip(*members, strict=True)
         by_aggregate = dict(zip(aggregates, zip(*arguments, strict=True), strict=True))
         if all(aggregate.function == "count" for aggregate in aggregates):
             confidences = [best for counted in by_aggregate.values() for best in best_of_each(counted, confidences)]
         with suppress(Fault):
             results = {aggregate: fold(aggregate.function, values) for aggregate, values in by_aggregate.items()}
-            yield tuple(value(term, solutions[0] | results) for term in head), min(confidences)
+            yield tuple(value(term, solutions[0] | results) for term in head), min(confidences), solutions
 
 
 def best_of_each(counted, confidences):
@@ -225,3 +235,40 @@ def best_of_each(counted, confidences):
     for values, confidence in zip(counted, confidences, strict=True):
         improve(best, values, confidence)
     return best.values()
+
+
+Moment = namedtuple("Moment", "at order ends value other confidence solution")
+
+
+def spells(head, solutions):
+    aggregates = find(Aggregate, *head)
+    for group in grouped(head, solutions):
+        moments = []
+        for solution, arguments, confidence in group:
+            parts = {"latest": (0,), "earliest": (0,)}
+            parts |= {aggregate.function: own for aggregate, own in zip(aggregates, arguments, strict=True)}
+            with suppress(Fault):
+                at, order, ends, other = map(integer, parts["since"] + parts["until"] + parts["earliest"])
+                moments.append(Moment(at, order, bool(ends), *parts["latest"], other, confidence, solution))
+        if len({each[:2] for each in moments}) < len({each[:4] for each in moments}):
+            raise Undecided("solutions that disagree have the same place in the order")
+
+        held, states = None, {}
+        for each in sorted(moments, key=lambda each: each[:2]):
+            states[each.at] = held = each.value if not each.ends else None if each.value == held else held
+        runs = [next(run) for _, run in itertools.groupby(states.items(), key=lambda state: state[1])]
+        for (start, held), (stop, _) in itertools.pairwise([*runs, (FOREVER, None)]):
+            if members := [
+                each for each in moments if each.value == held and not each.ends and start <= each.at < stop
+            ]:
+                results = {"since": start, "until": stop, "latest": held, "earliest": min(m.other for m in members)}
+                solution = members[0].solution | {aggregate: results[aggregate.function] for aggregate in aggregates}
+                with suppress(Fault):
+                    row = tuple(value(term, solution) for term in head)
+                    yield row, max(each.confidence for each in members), [each.solution for each in members]
+
+
+def integer(argument):
+    if not isinstance(argument, int):
+        raise Fault
+    return argument

@@ -32,12 +32,19 @@ class Step:
 
 
 class History:
-    def __init__(self, seed):
+    """`lazy` is the share of the program's batches that are installed lazily. It changes nothing else."""
+
+    program_class = Program
+    start = Space()
+
+    def __init__(self, seed, lazy=0):
+        self.seed = seed
         self.random = Random(seed)
-        self.program = Program(self.random)
+        self.lazy, self.laziness = lazy, Random(f"lazy {seed}")
+        self.program = self.program_class(self.random)
         self.chance = self.program.chance
         self.choice = self.random.choice
-        self.epochs = [Space()]
+        self.epochs = [self.start]
         self.steps = []
         self.waiting = self.random.sample(self.program.rules, len(self.program.rules))
         self.installed = {}  # batch name -> the rules that go back to `waiting`
@@ -139,12 +146,13 @@ class History:
         clauses = rules + [self.program.fact() for _ in range(self.choice([0, 0, 1, 3]))]
         if not clauses or self.chance(0.08):
             clauses.append(self.choice(self.program.rules))
-        self.install_text("\n".join(self.random.sample(clauses, len(clauses))), rules)
+        options = {"lazy": True} if self.laziness.random() < self.lazy else {}
+        self.install_text("\n".join(self.random.sample(clauses, len(clauses))), rules, **options)
         del self.waiting[: len(rules)]
 
-    def install_text(self, text, rules=()):
+    def install_text(self, text, rules=(), **options):
         name = f"batch{len(self.steps)}"
-        self.commit(Step("install", (text,), name=name, after=self.space.install(name, text)))
+        self.commit(Step("install", (text,), options, name, after=self.space.install(name, text, **options)))
         self.installed[name] = rules
         return name
 
@@ -202,7 +210,7 @@ class History:
     def refuse_rules(self):
         """Close a cycle through negation or an aggregate, over the installed rules where there are any."""
         top = self.choice(self.program.derived)
-        bottom = self.choice(sorted(upstream(self.space.rules, [top])))
+        bottom = self.choice(sorted(upstream(self.space.rules, [top]) - {"now"}))
         above, below = self.program.arities[top], self.program.arities[bottom]
         if above and below and self.chance(0.4):
             rule = f"{atom(bottom, ['count(A)'] * below)} :- {self.program.whole(top)}."

@@ -1,6 +1,6 @@
 """A space as an immutable value: the installed batches, and who claims which fact. A transaction gives a new one."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from .evaluator import answer, evaluate, improve
@@ -15,17 +15,26 @@ BUDGET = 3_000  # partial solutions: a state that needs more would slow the rand
 class Space:
     batches: dict = field(default_factory=dict)  # name -> text
     claims: dict = field(default_factory=dict)  # (relation, row, source) -> confidence
+    now: int | None = None
+    lazy: frozenset = frozenset()  # names of batches
 
-    def install(self, name, text):
+    def install(self, name, text, lazy=False):
         facts = [clause.head for clause in parse_program(text) if not clause.body]
         claims = {(fact.relation, fact.terms, ("batch", name)): 1.0 for fact in facts}
-        return Space(self.batches | {name: text}, self.claims | claims)
+        return Space(
+            self.batches | {name: text}, self.claims | claims, self.now, self.lazy | {name} if lazy else self.lazy
+        )
 
     def uninstall(self, name):
         return Space(
             {other: text for other, text in self.batches.items() if other != name},
             {claim: confidence for claim, confidence in self.claims.items() if claim[2] != ("batch", name)},
+            self.now,
+            self.lazy - {name},
         )
+
+    def set_clock(self, time):
+        return replace(self, now=time)
 
     def load(self, relation, rows, source=None, confidence=1.0):
         return self.apply([(relation, row, +1, confidence) for row in rows], source)
@@ -40,11 +49,15 @@ class Space:
                 claims.pop((relation, row, source), None)
             else:
                 claims = {claim: held for claim, held in claims.items() if claim[:2] != (relation, row)}
-        return Space(self.batches, claims)
+        return replace(self, claims=claims)
 
     @cached_property
     def rules(self):
         return [clause for text in self.batches.values() for clause in parse_program(text) if clause.body]
+
+    @property
+    def lazy_rules(self):
+        return [clause for name in self.lazy for clause in parse_program(self.batches[name]) if clause.body]
 
     @cached_property
     def facts(self):
@@ -61,8 +74,11 @@ class Space:
 
     @cached_property
     def relations(self):
-        return evaluate(self.rules, self.facts, BUDGET)
+        clock = {} if self.now is None else {"now": {(self.now,): 1.0}}
+        return evaluate(self.rules, self.facts | clock, BUDGET)
 
-    def query(self, goal, bind=None):
+    def query(self, goal, bind=None, valid_at=None):
+        if valid_at is not None:
+            return self.set_clock(valid_at).query(goal, bind)
         bind = {name: normalise(value) for name, value in (bind or {}).items()}
         return answer(parse_goal(goal), bind, self.relations, BUDGET)

@@ -27,6 +27,8 @@ TINY_CONFIDENCES = [1.0, 0.5, 1e-120, 1e-300]
 class Program:
     """`integers=True` keeps to what clingo can check: small integers, and nothing that gives a fraction."""
 
+    body_class = Body
+
     def __init__(self, random, integers=False):
         self.random = random
         self.integers = integers
@@ -80,7 +82,7 @@ class Program:
 
     def rule(self, relation, lower, layer):
         """A rule that reads `lower`, and `layer` too unless that is empty."""
-        body = Body(self, lower, layer)
+        body = self.body_class(self, lower, layer)
         arity = self.arities[relation]
         aggregates = arity and not layer and self.chance(0.25)
         head = body.add_shape(arity) if not aggregates and self.chance(0.55 if layer else 0.2) else None
@@ -93,7 +95,7 @@ class Program:
 
     def goal(self):
         """A goal and its `bind`: one atom with any constants, `_` and repeats, or a whole body."""
-        body = Body(self, list(self.arities), [])
+        body = self.body_class(self, list(self.arities), [])
         bind = {}
         if self.chance(0.45):
             body.add_atom(self.random.choice(self.derived + body.lower))

@@ -5,12 +5,17 @@ import math
 import lemmalog
 
 from .evaluator import is_positive
-from .syntax import parse_goal
+from .strata import upstream
+from .syntax import Atom, find, parse_goal
 
 
 def is_close(actual, expected):
     """Six digits, except near the end of the range of floats, where any tiny positive number will do."""
     return 0 < actual <= 1 and math.isclose(actual, expected, rel_tol=1e-6, abs_tol=1e-290)
+
+
+def weighed(answer):
+    return dict(zip(answer, answer.confidences, strict=True))
 
 
 def differences(actual, expected):
@@ -25,6 +30,11 @@ def differences(actual, expected):
     return wrong
 
 
+def reads_the_clock(goal, space):
+    """Itself, or through lazy rules."""
+    return "now" in upstream(space.lazy_rules, [atom.relation for atom in find(Atom, *parse_goal(goal))])
+
+
 class Replica:
     """`spaces` maps each epoch so far to its model, and grows as the history goes on."""
 
@@ -33,6 +43,8 @@ class Replica:
         self.bind = bind
         self.spaces = spaces
         self.patience = patience
+        if since is not None and any(reads_the_clock(goal, spaces[max(spaces)]) for goal in goals):
+            since = None
         self.epoch = max(spaces) if since is None else since  # of the last update
         self.checked = self.epoch  # the rows are known to be right up to here
         self.rows = {goal: {} if since is None else spaces[since].query(goal, bind) for goal in goals}

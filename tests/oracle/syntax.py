@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from .values import normalise
 
-AGGREGATES = ("count", "sum", "avg", "min", "max")
+AGGREGATES = ("count", "sum", "avg", "min", "max", "since", "until", "latest", "earliest")
 COMPARISONS = {"<": "<", "=<": "<=", "<=": "<=", ">": ">", ">=": ">=", "=": "=", "==": "=", "\\=": "!=", "!=": "!="}
 TOKEN = re.compile(
     r"""[#%].* | "(?:\\.|[^"\\])*" | \d+(?:\.\d+)?(?:[eE][+-]?\d+)? | \w+ | :- | // | =< | [<>=\\!]= | \S""",
@@ -52,6 +52,7 @@ class Clause:
     head: Atom
     body: tuple
     text: str
+    label: str | None = None
 
 
 ANY = Variable("_")
@@ -118,12 +119,12 @@ class Parser:
 
     def clause(self):
         start = self.tokens[self.position].start()
-        if self.peek(1) == ":":
-            self.position += 2
+        label = self.peek() if self.peek(1) == ":" else None
+        self.position += 2 * bool(label)
         head = Atom(self.take(), self.arguments())
         body = self.several(self.literal) if self.accept(":-") else ()
         self.expect(".")
-        return Clause(head, body, self.text[start : self.tokens[self.position - 1].end()])
+        return Clause(head, body, self.text[start : self.tokens[self.position - 1].end()], label)
 
     def literal(self):
         negated = self.peek(1) != "(" and bool(self.accept("!", "not"))  # `not(X)` is an atom

@@ -6,6 +6,7 @@ import unicodedata
 from fractions import Fraction
 
 INTEGERS = range(-(2**63), 2**63)
+FOREVER = INTEGERS[-1]
 NUMERAL = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 OPERATIONS = {
