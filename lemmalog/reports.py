@@ -109,6 +109,8 @@ class Erasure:
     facts: list[str] = field(default_factory=list)
     episodes: list[str] = field(default_factory=list)
     redacted: list[str] = field(default_factory=list)
+    passages: list[str] = field(default_factory=list)
+    returned: list[Triple] = field(default_factory=list)
     rules: list[Mention] = field(default_factory=list)
     related: list[Value] = field(default_factory=list)
 

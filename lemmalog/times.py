@@ -15,6 +15,8 @@ _MIN_TIME = -62_135_596_800  # the start of the year 1
 
 def parse_time(text: str) -> int:
     """Raises `ValueError` unless the text is ISO 8601."""
+    if text.isdigit() and len(text) != len("20240601"):  # whose first digits could pass for a date
+        raise ValueError(text)
     return _seconds(datetime.fromisoformat(text))
 
 
@@ -22,7 +24,9 @@ def check_time(time: object, role: str) -> int | None:
     """The second of an argument that may be None."""
     if time is None:
         return None
-    refusal = f"`{role}` is {reprlib.repr(time)}, which is not a time"
+    refusal = (
+        f"`{role}` is not a time" if isinstance(time, int) else f"`{role}` is {reprlib.repr(time)}, which is not a time"
+    )
     if isinstance(time, date):
         return _seconds(time if isinstance(time, datetime) else datetime(time.year, time.month, time.day))
     if isinstance(time, str):

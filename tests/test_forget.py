@@ -184,3 +184,49 @@ def test_a_scrub_that_is_cut_short_is_reported_and_finished_at_the_next_start(tm
     with lemmalog.open(tmp_path) as mem:
         assert traces(tmp_path) == []
         check_forgotten(mem)
+
+
+def test_other_spellings_go_from_prose_and_sources(tmp_path):
+    prose = "ZOË O\u2019STRAUSS, zoe_o'strauss and \"hi\\nZoe-O'Strauß\" met Zoë O'Straußen."
+    with lemmalog.open(tmp_path) as mem:
+        mem.observe(f"Zoë O'Strauß --tag--> x\n{prose}")
+        mem.apply(
+            [("p", (1,), +1), *(("alias", ("Zoë O'Strauß", other), +1) for other in "AB")], "mail of zoë o'strauß"
+        )
+        mem.resolve(("Zoë O'Strauß", "alias_of"))
+        mem.apply([("alias", ("Zoë O'Strauß", other), -1) for other in "AB"])
+        with pytest.raises(UsageError, match="no fact has this spelling"):
+            mem.forget("zoe o'strauss")
+        assert mem.forget(" Zoë O'Strauß").passages[1] == prose
+        assert texts(mem)["ep1"] == '[forgotten]\n[forgotten], [forgotten] and "hi\\n[forgotten]" met Zoë O\'Straußen.'
+        assert (mem.evidence("p(1)"), mem.count("_accepted(_, _, _)")) == ({"mail of [forgotten]"}, 0)
+
+
+def test_numbers_and_policies_that_only_look_like_it_stay(any_memory):
+    any_memory.apply([("exclusive", ("city",), +1)])
+    any_memory.observe("Al --kids--> 2\nB --kind--> city\nAl has 2, of 2.5 and 12 years; v1.2")
+    any_memory.observe("Al is here.\nBo has 2 cats.")
+    any_memory.forget(fact="Al --kids--> 2")
+    assert any_memory.forget("city").rules == [Mention("", 'exclusive("city")')]
+    assert texts(any_memory) == {
+        "ep1": "[forgotten]\n[forgotten]\nAl has [forgotten], of 2.5 and 12 years; v1.2",
+        "ep2": "Al is here.\nBo has 2 cats.",
+    }
+    assert any_memory.query("exclusive(city)") == [()]
+
+
+def test_what_returns_is_reported(any_memory):
+    any_memory.observe("Al --works_at--> Acme", ts=1)
+    any_memory.observe("Al --works_at--> Gigant", ts=5)
+    for preview in (True, False):
+        assert any_memory.forget("Gigant", preview=preview).returned == [("Al", "works_at", "Acme")]
+
+
+def test_a_full_space_and_a_full_episode_can_be_erased():
+    mem = lemmalog.open(limits=lemmalog.Limits(memory=10_000_000))
+    mem.observe("Al said that it was fine.\n" * 40_000)
+    with pytest.raises(lemmalog.LimitError):  # noqa: PT012
+        for start in range(0, 10**6, 200):
+            mem.observe([("Al", "tag", number) for number in range(start, start + 200)])
+    mem.forget("Al")
+    assert (mem.status()["suspended"], mem.count("current(S, R, O)"), "Al" in str(texts(mem))) == ([], 0, False)

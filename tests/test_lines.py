@@ -30,6 +30,12 @@ def current(mem):
         "“Alice” --works_at--> “Acme”",
         "- Alice --works_at--> Acme",
         "12. `Alice --works_at--> Acme`",
+        "`Alice` --works_at--> `Acme`",
+        "> - [x] **Alice --works_at--> Acme**",
+        "(1) **Alice** ---works_at---> **Acme**",
+        '["Alice --works_at--> Acme"],',
+        "```Alice --works_at--> Acme```",
+        '•\u200eAlice\u200b --works_at--> "Acme".',
     ],
 )
 def test_spellings_of_one_statement(mem, line):
@@ -62,6 +68,14 @@ def test_numbers_are_numbers_only_if_they_print_back(mem):
         (" --works_at--> Acme", "subject is empty"),
         ('Alice --works_at--> ""', "object is empty"),
         ("Alice ----> Acme", "relation"),
+        ("Alice -----> Acme", "relation"),
+        ("Alice --😀--> Acme", "relation"),
+        ("Alice <--works_at--> Acme", "is not `Subject"),
+        ("Alice --works_at-->> Acme", "is not `Subject"),
+        ("git log --oneline --shows--> commits", "twice"),
+        ("Alice --works_at--> Acme [0.8]", "ends in a confidence"),
+        ("Alice --works_at--> Acme (confidence: 80%)", "ends in a confidence"),
+        ("Sure! Alice --works_at--> Acme", "sentence"),
         ("Alice --works@--> Acme", "relation"),
         ("a --r--> b --r--> c", "several arrows"),
         ('"a" --r--> "b" --r--> "c"', "several arrows"),
@@ -133,7 +147,7 @@ def test_spellings_of_a_time(any_memory):
     for number, moment in enumerate([*moments, datetime(2024, 6, 1, tzinfo=UTC).astimezone(berlin)]):
         any_memory.observe([("a", "tag", number)], moment)
     assert any_memory.query("edge(a, tag, _, From, _, _)") == [(1717200000,)]
-    for wrong in ("yesterday", "01/06/2024", 1717200000000, float("nan"), True, [1]):
+    for wrong in ("yesterday", "01/06/2024", 1717200000000, "1701011212345", 10**5000, float("nan"), True, [1]):
         with pytest.raises(UsageError, match="not a time"):
             any_memory.observe("a --tag--> b", wrong)
 

@@ -1,5 +1,7 @@
 """The memory's operations through each interface, by example. The property tests are in test_timeline.py."""
 
+import itertools
+import sys
 import time
 
 import pytest
@@ -182,3 +184,51 @@ def test_observations_count_as_facts_when_a_space_is_dropped(daemon):
         many.observe([("a", "tag", number) for number in range(250)])
         few.observe([("a", "tag", number) for number in range(3)])
         assert (few.drop_space("many"), few.count("current(S, R, O)")) == (250, 3)
+
+
+def test_an_acceptance_lasts_only_as_long_as_its_values(any_memory):
+    [conflict] = any_memory.observe("a --manager--> b\na --manager--> c", ts=100).escalations
+    with pytest.raises(UsageError, match="starts after"):
+        any_memory.resolve(conflict, "c", ts=50)
+    any_memory.resolve(conflict)
+    assert any_memory.observe(("a", "manager", "b")).escalations == []
+    any_memory.end("a --manager--> b\na --manager--> c", ts=5000)
+    assert len(any_memory.observe("a --manager--> b\na --manager--> c").escalations) == 1
+
+
+def test_a_policy_for_a_name_that_cannot_be_observed_is_refused(any_memory):
+    with pytest.raises(RuleError, match="lower case"):
+        any_memory.install('exclusive("Lives In").')
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_an_observation_whose_reply_is_refused_leaves_no_trace(start_daemon, remote):
+    daemon = start_daemon("--workers", "1", "--max-query-steps", "10") if remote else None
+    with daemon.connect(bare=False) if daemon else lemmalog.open(limits=lemmalog.Limits(query_steps=10)) as mem:
+        epoch = mem.status()["epoch"]
+        with pytest.raises(lemmalog.LimitError):
+            mem.observe([("a", "likes", number) for number in range(30)])
+        assert mem.status()["epoch"] == epoch
+
+
+def test_an_interrupt_anywhere_in_what_if_leaves_no_trace():
+    mem = lemmalog.open(clock=1000)
+    mem.observe("a --works_at--> b", ts=1)
+    mem.what_if("a --works_at--> c", "current(a, R, O)")
+    for countdown in itertools.count():
+        events = itertools.count()
+
+        def interrupt(frame, event, argument, events=events, countdown=countdown):
+            if event == "call" and next(events) == countdown:
+                raise KeyboardInterrupt
+
+        sys.settrace(interrupt)
+        try:
+            assert mem.what_if("a --works_at--> c", "current(a, R, O)") == [("works_at", "c")]
+            break
+        except KeyboardInterrupt:
+            pass
+        finally:
+            sys.settrace(None)
+        assert (mem.query("current(a, R, O)"), mem.status()["epoch"]) == ([("works_at", "b")], 1)
+    assert countdown > 50

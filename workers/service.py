@@ -157,7 +157,13 @@ class Service:
         ticket = None if fields is None else Ticket(*messages.check_ticket(fields))
         if ticket and (summary := space.transactions.find(ticket)):
             return self._operations.repeat(space, summary, arguments.get("upload"))
-        result = self._operations.perform(space, operation, arguments)
+        prepared = space.transactions.prepared[-1:]
+        try:
+            result = self._operations.perform(space, operation, arguments)
+        except Exception:  # which may have come after the transaction, while its reply was being made
+            while space.transactions.prepared and not (prepared and space.transactions.prepared[-1] is prepared[0]):
+                space.transactions.abort()
+            raise
         if ticket:
             space.transactions.sign(ticket, self._operations.summarize(space, operation, result))
         if space.transactions.erasing:

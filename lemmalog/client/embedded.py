@@ -29,8 +29,8 @@ from lemmalog.memory.operations import perform
 from lemmalog.results import Answer, Batch, Commit, Event, Explanation, Update, answer, events
 from lemmalog.rows import Rows
 from lemmalog.space.feeds import Feed
-from lemmalog.space.readers import viewpoint
-from lemmalog.space.space import Space
+from lemmalog.space.readers import Viewpoint, viewpoint
+from lemmalog.space.space import Reading, Space
 from lemmalog.times import Time, check_clock
 from lemmalog.values import Value, check_label, check_space_name
 
@@ -183,8 +183,7 @@ class Memory(Closing):
         known_at: Time | None = None,
     ) -> Answer:
         """The rows that satisfy a goal: now, or at the time `valid_at`, by what was recorded until `known_at`."""
-        with self._lock:
-            columns, rows, epoch, warned, faults = self._open_space().query(goal, bind, viewpoint(valid_at, known_at))
+        columns, rows, epoch, warned, faults = self._read(goal, bind, viewpoint(valid_at, known_at), True)
         size = rows.count
         return answer(rows.rows(0, size), rows.confidences(0, size), columns, epoch, warned, faults)
 
@@ -199,8 +198,7 @@ class Memory(Closing):
         known_at: Time | None = None,
     ) -> int:
         """The number of rows that satisfy a goal."""
-        with self._lock:
-            return int(self._open_space().query(goal, bind, viewpoint(valid_at, known_at), keep=False).rows)
+        return int(self._read(goal, bind, viewpoint(valid_at, known_at), False).rows)
 
     def batches(self) -> list[Batch]:
         """The installed batches, oldest first."""
@@ -249,13 +247,29 @@ class Memory(Closing):
             self._space.subscriptions.close(self._abandoned.pop())
         return self._space
 
+    def _abandon(self, space: Space) -> None:
+        space.abandon()
+        if space.graph.torn:  # it is better closed than wrong; what is on disk is sound
+            self.close()
+
+    def _read(self, goal: str, bind: Mapping[str, Value] | None, at: Viewpoint, keep: bool) -> Reading:
+        with self._lock:
+            space = self._open_space()
+            try:
+                return space.query(goal, bind, at, keep)
+            except BaseException:
+                self._abandon(space)
+                raise
+
     def _write(self, write: Callable[..., Result], *arguments: object) -> Result:
         with self._lock:
             space = self._open_space()
             try:
                 result = write(space, *arguments)
-            finally:
                 space.commit()
+            except BaseException:
+                self._abandon(space)
+                raise
             space.maintain()
             return result
 

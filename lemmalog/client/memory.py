@@ -27,6 +27,8 @@ def times(valid_at: Time | None, known_at: Time | None) -> dict[str, int | None]
 
 
 def _listed(facts: Any) -> Any:
+    if hasattr(facts, "tolist"):
+        return facts.tolist()
     return list(facts) if isinstance(facts, Iterable) and not isinstance(facts, str | bytes | Mapping) else facts
 
 
@@ -130,6 +132,8 @@ class MemoryCalls(ABC):
         return self._say("what_if", Supposition, facts, ts, rules=rules, **arguments)
 
     def _say(self, operation: str, result: Any, facts: object, ts: Time | None, **arguments: object) -> Call[Any]:
+        if isinstance(facts, tuple) and len(facts) in (3, 4) and isinstance(facts[1], str) and "-->" not in facts[1]:
+            facts = [facts]  # one statement
         return self._perform(
             operation, result, agent=self._agent, facts=_listed(facts), ts=check_time(ts, "ts"), **arguments
         )

@@ -40,7 +40,7 @@ def lower(rule: Rule, timers: bool = True) -> list[Rule]:
     timed = []
     for part in map(_name_head, split_aggregates(rule) if rule.aggregates else [rule]):
         if timers and (split := split_timer(part)):
-            lowered += map(_name_head, split[0])
+            lowered += split[0]
             timed.append(split[1])
         else:
             lowered.append(part)

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from lemmalog.dataflow.kernels import inspection
 from lemmalog.errors import UsageError
 from lemmalog.limits import FOREVER
 from lemmalog.memory.lines import Statement
@@ -13,6 +14,7 @@ from lemmalog.space.goals import Bind
 from lemmalog.space.space import Edit, Space
 from lemmalog.values import Row, Triple, Value, check_label, is_numeral
 
+ALIAS_OF = "alias_of"
 _SEPARATORS = str.maketrans("", "", " \t_-.")
 
 
@@ -42,7 +44,7 @@ class Episode(NamedTuple):
     text: str
 
 
-_OBSERVATIONS = f"observation({', '.join(Observation._fields).upper()})"
+_OBSERVATIONS = f"observation({', '.join(Observation._fields).upper()}), AT >= Since"
 
 
 def require_prelude(space: Space) -> None:
@@ -55,9 +57,9 @@ def rows(space: Space, goal: str, bind: Bind | None = None, most: int = 0) -> li
     return found.rows(0, most or found.count)
 
 
-def observations(space: Space, **given: Value) -> dict[Observation, float]:
+def observations(space: Space, since: int = -FOREVER, **given: Value) -> dict[Observation, float]:
     """Those with these values, by the names of their fields, each with its confidence."""
-    found = space.look_up(_OBSERVATIONS, {name.upper(): value for name, value in given.items()})
+    found = space.look_up(_OBSERVATIONS, {"Since": since} | {name.upper(): value for name, value in given.items()})
     free = [name for name in Observation._fields if name not in given]
     fields: Iterable[Any] = (given | dict(zip(free, row, strict=True)) for row in found.rows(0, found.count))
     return dict(zip((Observation(**each) for each in fields), found.confidences(0, found.count), strict=True))
@@ -107,28 +109,31 @@ class Draft:
         self._order += len(statements)
         self.change(changes, episode)
         if not ends:
+            self._reopen(statements)
             self._spell(dict.fromkeys(name for said in statements for name in (said.subject, said.object)))
 
     def withdraw(self, triple: Triple, at: int | None) -> bool:
         """Take back the spell of a triple that covers `at`, or else its latest. Returns whether there is one."""
         subject, relation, object_ = triple
-        said = observations(self._space, subject=subject, relation=relation, object=object_)
         spells = rows(self._space, "edge(S, R, O, From, To, _)", {"S": subject, "R": relation, "O": object_})
         if at is None:
-            # All that is not over yet. Failing that, the last spell, unless a later one has been taken back already.
-            over = sorted(stop for _, stop in spells if stop <= self.now)
-            if over and not any(each.at >= over[-1] and not each.ends for each in said):
-                over.pop()
-            start, stop = over[-1] if over else -FOREVER, FOREVER
+            over = [-FOREVER, *sorted(stop for _, stop in spells if stop <= self.now)]
+            start, stop = over[-2:][0], FOREVER
         else:
             start, stop = next((spell for spell in spells if spell[0] <= at < spell[1]), (at, at))
+        said = observations(self._space, start, subject=subject, relation=relation, object=object_)
+        if at is None:  # all that is not over yet or else the last spell, unless a later one was taken back already
+            taken = any(each.at >= over[-1] and not each.ends and each.withdrawn != FOREVER for each in said)
+            start = over[-1] if taken or len(over) <= len(spells) else start
+        if written := relation == ALIAS_OF and self._is_written("alias", (subject, object_)):
+            self.change([("alias", (subject, object_), -1)])
         wrong = [
             each
             for each in said
             if each.withdrawn == FOREVER and (start < each.at <= stop if each.ends else start <= each.at < stop)
         ]
         if all(each.ends for each in wrong):
-            return False
+            return written
         for each in wrong:
             kept = each._replace(withdrawn=self.now)
             self.change([("observation", each, -1), ("observation", kept, 1, said[each])], each.episode)
@@ -141,6 +146,19 @@ class Draft:
     def edits(self) -> list[Edit]:
         counts = [*(("_issued", row, -1) for row in self._issued), ("_issued", (self._episodes, self._order), 1)]
         return [*self._edits, Edit(counts, "")]
+
+    def _is_written(self, relation: str, row: Row) -> bool:
+        table = self._space.catalog.written.get(relation)
+        return bool(table and inspection.claims(table, self._space.graph.symbols, row))
+
+    def _reopen(self, statements: Iterable[Statement]) -> None:
+        """A value that was accepted in a conflict, and has stopped since, is accepted no longer."""
+        if "_accepted" in self._space.catalog.written:
+            goal = "_accepted(S, R, O), !current(S, R, O)"
+            stale = (
+                said.triple for said in statements if rows(self._space, goal, dict(zip("SRO", said, strict=False)))
+            )
+            self.change([("_accepted", triple, -1) for triple in stale])
 
     def _spell(self, names: Iterable[Value]) -> None:
         new = []

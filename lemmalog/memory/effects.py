@@ -36,6 +36,10 @@ class Effects:
                 self.changes.retracted += [Retracted(name, *each) for each in self._take(lost, self.changes.retracted)]
                 self.changes.added += [Added(name, *each) for each in self._take(gained, self.changes.added)]
 
+    def new(self, name: str) -> list[Any]:
+        """The rows of a watched relation that were not there before, at any confidence."""
+        return sorted(set(self.gained.get(name, ())).difference(self.lost.get(name, ())), key=str)
+
     def _take(self, rows: Any, taken: list[Any]) -> Iterable[Any]:
         count = min(rows.count, MAX_CHANGES - len(taken))
         self.changes.omitted += rows.count - count

@@ -6,7 +6,7 @@ from typing import Any
 from lemmalog.errors import ConflictError, UsageError
 from lemmalog.language.arithmetic import rank
 from lemmalog.memory import lines
-from lemmalog.memory.drafts import Draft, require_prelude, rows
+from lemmalog.memory.drafts import ALIAS_OF, Draft, require_prelude, rows
 from lemmalog.memory.effects import Effects
 from lemmalog.memory.lines import Statement
 from lemmalog.reports import Escalation
@@ -15,7 +15,6 @@ from lemmalog.space.space import Space
 from lemmalog.times import check_time
 from lemmalog.values import Value, canonical, spell
 
-ALIAS_OF = "alias_of"
 _MOST_IN_REPLY = 20
 
 
@@ -28,10 +27,10 @@ def escalations(space: Space) -> list[Escalation]:
 
 def raised(space: Space, statements: Iterable[Statement], effects: Effects, episode: str) -> list[Escalation]:
     """The escalations that an `observe` has opened or added to, each with its own value first."""
-    new = set(effects.gained["escalation"]).difference(effects.lost["escalation"])
+    new = dict.fromkeys(effects.new("escalation"))
     if not new:
         return []
-    found = {(subject, relation): value for subject, relation, value in sorted(new, key=str)}
+    found = {(subject, relation): value for subject, relation, value in new}
     found |= {said[:2]: said.object for said in statements if said.triple in new}
     return [
         Escalation(
@@ -61,8 +60,12 @@ def resolve(space: Space, agent: str, slot: Any, keep: Any, wrong: bool, ts: obj
             draft.withdraw(other.triple, None)
     elif others:
         at = draft.now if at is None else at
+        for other in others if at < draft.now else ():
+            bind = {"S": subject, "R": relation, "O": other.object, "At": at, "Now": draft.now}
+            if rows(space, "edge(S, R, O, From, _, _), At < From, From =< Now", bind):
+                raise UsageError(f"{spell(other.object)} starts after `ts`", "pass a later time, or `wrong=True`")
         draft.state(others, at, draft.add_episode("\n".join(lines.show(*other) for other in others), at), ends=True)
-    if relation == ALIAS_OF:
+    if relation == ALIAS_OF and not wrong:
         draft.change([("alias", (subject, other.object), -1) for other in others])
     if len(kept) > 1 or not others:
         draft.change([("_accepted", (subject, relation, value), 1) for value in kept])

@@ -2,39 +2,48 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from typing import Any
 
 from lemmalog.dataflow.kernels import inspection
-from lemmalog.errors import UsageError
+from lemmalog.errors import ConflictError, LimitError, UsageError, brief
 from lemmalog.language.parser import parse_program
 from lemmalog.memory import lines
 from lemmalog.memory.drafts import Episode, Observation, fold, spelling
+from lemmalog.memory.effects import Effects
 from lemmalog.memory.facts import Fact, parse_fact
-from lemmalog.memory.redaction import FORGOTTEN, mentions, redact
+from lemmalog.memory.redaction import Name, redact
 from lemmalog.proofs import show_fact
 from lemmalog.reports import Erasure, Mention
 from lemmalog.space.space import Edit, Space
-from lemmalog.values import Row, Triple, Value, canonical, check_label, from_token
+from lemmalog.values import Row, Triple, Value, canonical, check_label, from_token, spell
+
+_MOST_PASSAGES = 1000
 
 
 def forget(space: Space, entity: Any, fact: object, episode: Any, preview: bool = False) -> Erasure:
     """It reads base facts where they are stored, so that no suspended batch can stand in its way."""
-    if [entity, fact, episode].count(None) != 2:
+    if sum(target is not None for target in (entity, fact, episode)) != 1:
         raise UsageError("`forget` needs exactly one of `entity`, `fact` and `episode`", "pass one of them")
     space.clock.tick_to_write()
-    plan = _Plan(space)
-    if fact is not None:
-        plan.add_fact(parse_fact(space, fact))
-    elif episode is not None:
-        plan.add_episode(check_label(episode, "episode"))
-    else:
-        plan.add_entity(canonical(entity))
+    plan, effects = _Plan(space), Effects(space, ["current"] if space.catalog.prelude.source else [])
+    try:
+        if fact is not None:
+            plan.add_fact(parse_fact(space, fact))
+        elif episode is not None:
+            plan.add_episode(check_label(episode, "episode"))
+        else:
+            plan.add_entity(canonical(entity))
+    finally:
+        re.purge()  # whose cache has the name
     edits, erasure = plan.finish()
-    re.purge()  # whose cache has the name
-    if not preview:
-        erasure.epoch, erasure.preview = space.erase(edits).epoch, False
+    if preview:
+        with suppress(ConflictError, LimitError):
+            space.suppose(None, lambda: edits, effects, list)
+    else:
+        erasure.epoch, erasure.preview = space.erase(edits, effects).epoch, False
+    erasure.returned = effects.new("current")
     return erasure
 
 
@@ -44,61 +53,79 @@ def preview_forget(space: Space, entity: Any, fact: object, episode: Any) -> Era
 
 class _Plan:
     def __init__(self, space: Space) -> None:
-        self._space, self._symbols = space, space.graph.symbols
-        sealed = space.catalog.prelude.sealed
-        self._plain = {name: table for name, table in space.catalog.written.items() if name not in sealed}
+        self._space, self._symbols, self._prelude = space, space.graph.symbols, space.catalog.prelude
+        self._plain = {name: table for name, table in space.catalog.written.items() if name not in self._prelude.sealed}
         self._observations: set[Observation] = set()
-        self._facts: list[Fact] = []
+        self._facts: set[Fact] = set()
+        self._private: list[Fact] = []
         self._edits: list[Edit] = []
         self._erasure = Erasure(space.transactions.epoch)
 
     def add_entity(self, entity: Value) -> None:
-        if not str(entity).strip():
+        if not (text := str(entity).strip()):
             raise UsageError("the entity is empty", "pass its name")
-        names, pattern = {entity, str(entity), from_token(str(entity))}, mentions(entity)
-        self._observations |= {each for each in self._observed(names) if each.subject in names or each.object in names}
-        self._facts += [Fact(name, row) for name in self._plain for row in self._naming(name, names)]
+        values, name = {entity, text, from_token(text)}, Name(entity)
+        self._observations |= {each for each in self._observed(values) if {each.subject, each.object} & values}
+        for fact in (Fact(relation, row) for relation in self._plain for row in self._naming(relation, values)):
+            if fact.relation in self._prelude.settings:  # which names a relation
+                self._erasure.rules.append(Mention("", show_fact(*fact)))
+            else:
+                self._facts.add(fact)
+        self._private += [Fact("_accepted", row) for row in self._own("_accepted", values) if {*row[::2]} & values]
+        texts = [each for each in inspection.texts(self._symbols) if name.is_in(each)]
+        self._report_related(texts)
         if not (self._observations or self._facts):
-            if "-->" in str(entity):
-                raise UsageError("this is a fact, not an entity", "pass it as `fact`")
-            if self._episodes([entity]):
-                raise UsageError("this is the id of an episode, not an entity", "pass it as `episode`")
-        going = set(self._facts)
-        for name, table in self._plain.items():
-            for row, confidence in inspection.facts_from(table, self._symbols, str(entity)):
-                if (name, row) not in going:
-                    self._edits += [
-                        Edit([(name, row, -1)], str(entity), own=True),
-                        Edit([(name, row, 1, confidence)], FORGOTTEN),
-                    ]
-        texts = [text for text in inspection.texts(self._symbols) if pattern.search(text)]
-        blot = partial(pattern.sub, FORGOTTEN)
-        self._redact(self._episodes(texts, labels=True), lambda _: blot, blot)
-        self._report_rules(pattern)
-        self._report_related(names, texts)
+            self._check_meant(text)
+        for relation, table in self._plain.items():
+            for row, source, confidence in inspection.facts_from(table, self._symbols, texts):
+                if (relation, row) not in self._facts:
+                    self._edits.append(Edit([(relation, row, -1)], source, own=True))
+                    self._edits.append(Edit([(relation, row, 1, confidence)], name.blot(source)))
+        self._redact(self._episodes(texts), lambda _: name.blot, name.blot)
+        for batch in self._space.batches():
+            if name.is_in(batch.text):  # perhaps only in a comment
+                clauses = [clause.text for clause in parse_program(batch.text) if name.is_in(clause.text)]
+                found = clauses or filter(name.is_in, batch.text.splitlines())
+                self._erasure.rules += [Mention(batch.id, clause) for clause in found]
 
     def add_fact(self, fact: Fact) -> None:
-        if fact.relation in self._plain and inspection.claims(self._plain[fact.relation], self._symbols, fact.row):
-            self._facts.append(fact)
-        if self._space.catalog.prelude.source and fact.relation in ("current", "edge", "observation", "alias"):
-            triple = (fact.row[0], "alias_of", fact.row[1]) if fact.relation == "alias" else fact.row[:3]
-            self._add_triple(*triple)
-        elif not self._facts and self._space.catalog.program.defines(fact.relation):
-            raise UsageError(f"nobody asserted this fact of `{fact.relation}`", "forget what `why` shows it to rest on")
+        relation, row = fact
+        facts, sources = [fact], set[Value]()
+        if self._prelude.source and relation in ("current", "edge", "observation", "alias"):
+            triple = (row[0], "alias_of", row[1]) if relation == "alias" else row[:3]
+            self._observations |= {each for each in self._observed(triple[2:]) if each.triple == triple}
+            facts += [Fact("alias", triple[::2])] * (triple[1] == "alias_of")
+            row, sources = triple, {each.episode for each in self._observations}
+        elif relation in self._prelude.sealed:
+            raise UsageError(f"`{relation}` is built in", "pass a triple as `fact`, or an id as `episode`")
+        elif self._space.catalog.program.defines(relation) and not self._claims(fact):
+            raise UsageError(f"nobody asserted this fact of `{relation}`", "forget what `why` shows it to rest on")
+        self._facts.update(filter(self._claims, facts))
+        sources.update(source for each in facts for source in self._claims(each))
+        if row and str(row[0]).strip() and str(row[-1]).strip():
+            self._redact_fact(Name(row[0]), Name(row[-1]), sources)
+        shown = {show_fact(*each) for each in facts}
         for batch in self._space.batches():
-            for clause in parse_program(batch.text):
-                if clause.is_fact and str(clause.head) == show_fact(*fact):
-                    self._erasure.rules.append(Mention(batch.id, clause.text))
+            clauses = (clause for clause in parse_program(batch.text) if clause.is_fact and str(clause.head) in shown)
+            self._erasure.rules += [Mention(batch.id, clause.text) for clause in clauses]
 
     def add_episode(self, episode: str) -> None:
+        if not (found := [each for each in self._episodes([episode]) if each.id == episode]):
+            return
+        self._edits.append(Edit([("episode", found[0], -1)], episode))
+        self._erasure.episodes.append(episode)
         self._observations |= {each for each in self._observed([episode]) if each.episode == episode}
-        for stored in self._episodes([episode]):
-            self._edits.append(Edit([("episode", stored, -1)], episode))
-            self._erasure.episodes.append(episode)
-        for name, table in self._plain.items():
-            claimed = [row for row, _ in inspection.facts_from(table, self._symbols, episode)]
-            self._edits.append(Edit([(name, row, -1) for row in claimed], episode, own=True))
-            self._erasure.facts += [show_fact(name, row) for row in claimed]
+        for relation, table in self._plain.items():
+            for row, _, _ in inspection.facts_from(table, self._symbols, [episode]):
+                if len(self._claims(Fact(relation, row))) == 1:
+                    self._facts.add(Fact(relation, row))
+                else:
+                    self._edits.append(Edit([(relation, row, -1)], episode, own=True))
+        # An end of what only this episode said would still tell of it.
+        left = set(self._observed({each.object for each in self._observations})) - self._observations
+        unsaid = {each.triple for each in self._observations} - {each.triple for each in left if not each.ends}
+        self._observations |= (ends := {each for each in left if each.triple in unsaid})
+        self._redact(self._episodes({each.episode for each in ends}), lambda _: str, str)
 
     def finish(self) -> tuple[list[Edit], Erasure]:
         names = {name for each in self._observations for name in (each.subject, each.object)}
@@ -106,37 +133,35 @@ class _Plan:
         unused = names.difference(name for each in left for name in (each.subject, each.object))
         triples = {each.triple for each in self._observations}.difference(each.triple for each in left)
         triples |= {(row[0], "alias_of", row[-1]) for name, row in self._facts if name == "alias" and row}
-        gone = [*self._facts, *(("observation", each) for each in self._observations)]
-        if self._space.catalog.prelude.source:
-            gone += [
-                *(("_spelling", row) for row in map(spelling, unused) if row),
-                *(("_accepted", t) for t in triples),
-            ]
+        gone = [*self._facts, *self._private, *(("observation", each) for each in self._observations)]
+        if self._prelude.source:
+            gone += [("_spelling", row) for row in map(spelling, unused) if row]
+            gone += [("_accepted", triple) for triple in triples]
         said = (lines.show(*each.triple) for each in self._observations)
-        erasure = self._erasure
-        erasure.facts = sorted({*erasure.facts, *said, *(show_fact(*fact) for fact in self._facts)})
-        erasure.erased = len(erasure.facts)
-        return [Edit([(name, row, -1) for name, row in gone], ""), *self._edits], erasure
+        self._erasure.facts = sorted({*said, *(show_fact(*fact) for fact in self._facts)})
+        self._erasure.erased = len(self._erasure.facts)
+        return [Edit([(name, row, -1) for name, row in gone], ""), *self._edits], self._erasure
 
-    def _add_triple(self, subject: Value, relation: Value, object_: Value) -> None:
-        self._observations |= {
-            each for each in self._observed([object_]) if each.triple == (subject, relation, object_)
-        }
-        if "" in (subject, object_):
-            return
-        sources, of_subject, of_object = (
-            {each.episode for each in self._observations},
-            mentions(subject),
-            mentions(object_),
-        )
+    def _check_meant(self, text: str) -> None:
+        """No fact has this value, so the caller may have meant something else."""
+        if "-->" in text:
+            raise UsageError("this is a fact, not an entity", "pass it as `fact`")
+        if any(each.id == text for each in self._episodes([text])):
+            raise UsageError("this is the id of an episode, not an entity", "pass it as `episode`")
+        if others := [other for other in self._erasure.related if other != text and fold(str(other)) == fold(text)]:
+            raise UsageError("no fact has this spelling", f"forget {' and '.join(map(spell, others))}")
+
+    def _redact_fact(self, first: Name, last: Name, sources: Collection[Value]) -> None:
+        """Prose gives a fact away in its sources, and in a line that has or is spoken by its subject."""
 
         def blot(episode: Episode) -> Callable[[str], str]:
-            """Prose gives the fact away if it is its source, or has both of its names."""
-            telling = episode.id in sources or of_subject.search(f"{episode.speaker}\n{episode.text}")
-            return partial(of_object.sub, FORGOTTEN) if telling else str
+            if episode.id in sources or first.is_in(episode.speaker):
+                return last.blot
+            return lambda text: "".join(
+                last.blot(line) if first.is_in(line) else line for line in text.splitlines(True)
+            )
 
-        texts = [text for text in inspection.texts(self._symbols) if of_object.search(text)]
-        self._redact(self._episodes(texts, labels=True), blot, str)
+        self._redact(self._episodes(text for text in inspection.texts(self._symbols) if last.is_in(text)), blot, str)
 
     def _redact(
         self, episodes: list[Episode], blot: Callable[[Episode], Callable[[str], str]], relabel: Callable[[str], str]
@@ -145,51 +170,42 @@ class _Plan:
         kept: defaultdict[str, set[Triple]] = defaultdict(set)
         for each in self._observed([episode.id for episode in episodes]):
             (erased if each in self._observations else kept)[each.episode].add(each.triple)
+        passages = self._erasure.passages
         for old in sorted(episodes, key=lambda episode: (len(episode.id), episode.id)):
-            labels = map(relabel, (old.agent, old.speaker, old.thread))
-            new = (*old[:3], *labels, redact(old.text, erased[old.id], kept[old.id], blot(old)))
-            if new != old:
+            text = redact(old.text, erased[old.id], kept[old.id], blot(old))
+            if (new := (*old[:3], *map(relabel, (old.agent, old.speaker, old.thread)), text)) != old:
                 self._edits.append(Edit([("episode", old, -1), ("episode", new, 1)], old.id))
                 self._erasure.redacted.append(old.id)
+                same = set(text.splitlines())
+                passages += [brief(line) for line in old.text.splitlines() if line not in same]
+                del passages[_MOST_PASSAGES:]
 
-    def _report_rules(self, pattern: re.Pattern[str]) -> None:
-        """A batch that names it only in a comment is reported by those lines."""
-        for batch in self._space.batches():
-            if pattern.search(batch.text):
-                clauses = [clause.text for clause in parse_program(batch.text) if pattern.search(clause.text)]
-                found = clauses or filter(pattern.search, batch.text.splitlines())
-                self._erasure.rules += [Mention(batch.id, text) for text in found]
-
-    def _report_related(self, names: set[Value], texts: Iterable[str]) -> None:
-        """The other names that stay, though they are its aliases, are spelt like it, or contain it."""
-        folded = {fold(str(name)) for name in names} - {""}
-        candidates: set[Value] = {
-            *texts,
-            *(t for t in inspection.texts(self._symbols) if len(t) <= lines.MAX_NAME and fold(t) in folded),
-        }
+    def _report_related(self, texts: Iterable[str]) -> None:
+        """The other values that stay, though they are its aliases, or have it in them in some spelling."""
+        candidates: set[Value] = set(texts)
         candidates.update(
             name for each in self._observations if each.relation == "alias_of" for name in each.triple[::2]
         )
         candidates.update(name for relation, row in self._facts if relation == "alias" for name in row)
-        left = [each.triple for each in self._observed(candidates) if each not in self._observations]
-        going = set(self._facts)
-        rows: list[Row] = [
-            row for name in self._plain for row in self._naming(name, candidates) if (name, row) not in going
-        ]
-        self._erasure.related = sorted(
-            candidates.intersection(value for row in (*left, *rows) for value in row), key=str
-        )
+        rows: list[Row] = [each.triple for each in self._observed(candidates) if each not in self._observations]
+        for name in self._plain.keys() - self._prelude.settings:
+            rows += [row for row in self._naming(name, candidates) if (name, row) not in self._facts]
+        self._erasure.related = sorted(candidates.intersection(value for row in rows for value in row), key=str)
+
+    def _claims(self, fact: Fact) -> Collection[Value]:
+        table = self._plain.get(fact.relation)
+        return inspection.claims(table, self._symbols, fact.row) if table else ()
 
     def _naming(self, name: str, values: Iterable[Value]) -> list[Any]:
         table = self._space.catalog.written.get(name)
         return inspection.facts_naming(table, self._symbols, values) if table else []
 
-    def _observed(self, values: Iterable[Value]) -> list[Observation]:
-        return (
-            [] if "observation" in self._plain else [Observation(*row) for row in self._naming("observation", values)]
-        )
+    def _own(self, name: str, values: Iterable[Value]) -> list[Any]:
+        """The rows with any of these values in a relation of the prelude, whose name a bare space leaves free."""
+        return self._naming(name, values) if self._prelude.source else []
 
-    def _episodes(self, values: list[Any], labels: bool = False) -> list[Episode]:
-        """Those with one of these ids or, with `labels`, with one of these values anywhere."""
-        found = [] if "episode" in self._plain else [Episode(*row) for row in self._naming("episode", values)]
-        return found if labels else [episode for episode in found if episode.id in values]
+    def _observed(self, values: Iterable[Value]) -> list[Observation]:
+        return [Observation(*row) for row in self._own("observation", values)]
+
+    def _episodes(self, values: Iterable[Value]) -> list[Episode]:
+        return [Episode(*row) for row in self._own("episode", values)]

@@ -1,8 +1,8 @@
 """All that was ever said of an entity, and what became of it."""
 
 from bisect import bisect_right
-from collections import defaultdict
 from functools import cache
+from typing import Any
 
 from lemmalog.limits import FOREVER
 from lemmalog.memory import lines
@@ -15,22 +15,19 @@ from lemmalog.values import Triple, Value, canonical
 def history(space: Space, entity: Value, relation: str | None) -> list[Entry]:
     require_prelude(space)
     now, entity = space.clock.read(), canonical(entity)
-    only = {} if relation is None else {"relation": lines.check_relation(relation)}
+    only: dict[str, Any] = {} if relation is None else {"relation": lines.check_relation(relation)}
     said = observations(space, subject=entity, **only) | observations(space, object=entity, **only)
-    spells: defaultdict[Triple, list[tuple[int, int]]] = defaultdict(list)
-    for name, other, start, stop in rows(space, "edge(S, R, O, From, To, _)", {"S": entity}):
-        spells[entity, name, other].append((start, stop))
-    for other, name, start, stop in rows(space, "edge(S, R, O, From, To, _)", {"O": entity}):
-        spells[other, name, entity].append((start, stop))
-    for own in spells.values():
-        own.sort()
+
+    @cache
+    def spells(triple: Triple) -> list[tuple[int, int]]:
+        return sorted(rows(space, "edge(S, R, O, From, To, _)", dict(zip("SRO", triple, strict=True))))
 
     @cache
     def agent(episode: str) -> str:
         return str(rows(space, "episode(Id, _, _, Agent, _, _, _)", {"Id": episode})[0][0])
 
     def entry(each: Observation) -> Entry:
-        own = spells[each.triple]
+        own = spells(each.triple)
         position = bisect_right(own, (each.at, FOREVER))
         stop = max(own[position - 1][1], each.at) if position else each.at
         status = "past" if stop <= now or stop == each.at else "future" if each.at > now else "current"

@@ -16,10 +16,13 @@ MAX_NAME = 1000
 PRONOUNS = frozenset("i me my mine speaker they them he she it we you that".split())  # noqa: SIM905
 
 LINE_BREAK = re.compile(r"(\r\n|[\r\n])")
-_DECORATION = re.compile(r"[\s\ufeff]*(?:(?:[-*+•]|[0-9]{1,4}[.)])\s+(?!--))?")
-_QUOTES = {'"': '"', "'": "'", "“": "”", "\u2018": "\u2019"}
+_BLANK = " \t\u00a0\u200b\u200e\u200f\u2060\u3000\ufeff"
+_DECORATION = re.compile(r"(?:(?:[-*+>\u2013\u2014]|\(?[0-9]{1,4}[.)]|\[[ xX]\])\s+(?!\s*--)|•\s*){0,4}")
+_QUOTES = {'"': '"', "'": "'", "“": "”", "\u2018": "\u2019", "`": "`", "**": "**"}
+_WRAPPERS = {"```": "```", '["': '"]', **_QUOTES}
 _WORD_BREAK = re.compile(r"[\s-]+|(?<=[a-z])(?=[A-Z])")
-_RELATION = re.compile(r"[^\x00-\x2f\x3a-\x5e\x60\x7b-\xbf\u2000-\u206f]{1,200}")  # letters and marks of any script
+_SENTENCE = re.compile(r"[:!?] ")
+_STRAY_CONFIDENCE = re.compile(r"[\[(] ?(?:conf\w*[ :=]{0,3}[0-9.]+%?|[01]?\.[0-9]+) ?[\])]$", re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
 _QUOTE_IT = "put it in quotes if it is a name"
 
@@ -56,15 +59,19 @@ def read(facts: object) -> Lines:
 
 
 def parse(line: str) -> Statement:
-    line = _DECORATION.sub("", line, 1).strip()
-    if len(line) > 2 and line[0] == line[-1] == "`":
-        line = line.strip("`").strip()
-    closing = line.find(_QUOTES[line[0]], 1) if line[:1] in _QUOTES else 0
-    start = line.find("--", closing if line[closing + 1 :].lstrip().startswith("--") else 0)
+    line = _DECORATION.sub("", line.strip().strip(_BLANK), 1).rstrip(",;")
+    for opening, closing in _WRAPPERS.items() if line[:1] in "`[*'\"“\u2018" else ():
+        inside = line[len(opening) : -len(closing)]
+        if line.startswith(opening) and line.endswith(closing) and closing not in inside:
+            line = inside.strip()
+    quoted = line.find(_QUOTES[line[0]], 1) if line[:1] in _QUOTES else 0
+    start = line.find("--", quoted if line[quoted + 1 :].lstrip().startswith("--") else 0)
     end = line.find("-->", start + 2)
-    if start < 0 or end < 0:
+    if start < 0 or end < 0 or line[start - 1] == "<" or line.startswith(">", end + 3):
         raise UnreadableError("it is not `Subject --relation--> Object`")
-    relation, bracket, number = line[start + 2 : end].strip().partition("[")
+    relation, bracket, number = line[start + 2 : end].strip("-").strip().partition("[")
+    if "--" in relation:
+        raise UnreadableError(f"it has `--` twice before the arrow; for the subject, {_QUOTE_IT}")
     confidence = _confidence(number) if bracket else DEFAULT_CONFIDENCE
     subject, object_ = _name(line[:start], "subject"), _name(line[end + 3 :], "object")
     return Statement(subject, _relation(relation), object_, confidence)
@@ -79,7 +86,7 @@ def check_relation(name: object) -> str:
 
 def _relation(text: str) -> str:
     name = _WORD_BREAK.sub("_", text.strip()).lower()
-    if not _RELATION.fullmatch(name):
+    if len(name) > 200 or not (name.strip("_") and f"_{name}".isidentifier()):
         raise UnreadableError("the relation is not 1 to 200 letters, digits and `_`")
     return name
 
@@ -101,7 +108,7 @@ def show_name(name: Value) -> str:
 
 def _read_line(line: str, number: int, lines: Lines) -> None:
     try:
-        if line.replace("\ufeff", "").strip():
+        if line.strip(_BLANK).strip():
             lines.statements.append(parse(line))
     except UnreadableError as error:
         lines.dropped.append(Dropped(number, brief(line), str(error)))
@@ -145,19 +152,29 @@ def _confidence(text: str) -> float:
 
 
 def _name(text: str, role: str) -> Value:
-    name = text.strip()
-    if len(name) > 1 and _QUOTES.get(name[0]) == name[-1] and not (name[-1] in name[1:-1] and "-->" in name):
-        name = name[1:-1].strip()
+    name = text.strip().strip(_BLANK).replace("\u00a0", " ")
+    if (inside := _unquoted(name)) is not None:
+        name = inside.strip()
     elif name.lower() in PRONOUNS:
         raise UnreadableError(f"the {role} is a pronoun; name who is meant, or {_QUOTE_IT}")
     elif "-->" in name:
         raise UnreadableError("it has several arrows; write one statement to a line")
     elif name[:1] in ('"', "“") and _QUOTES[name[0]] not in name[1:]:
         raise UnreadableError(f"the {role}'s quote is not closed")
-    elif len(name.split()) > MAX_WORDS or (role == "subject" and ": " in name):
+    elif len(name.split()) > MAX_WORDS or (role == "subject" and _SENTENCE.search(name)):
         raise UnreadableError(f"the {role} reads like a sentence; {_QUOTE_IT}")
+    elif name.endswith((")", "]")) and _STRAY_CONFIDENCE.search(name[-40:]):
+        raise UnreadableError(f"the {role} ends in a confidence; write `--relation[0.8]-->`, or {_QUOTE_IT}")
     if not name:
         raise UnreadableError(f"the {role} is empty")
     if len(name) > MAX_NAME or _CONTROL.search(name):
         raise UnreadableError(f"the {role} has a control character, or more than {MAX_NAME:,} characters")
     return from_token(name)
+
+
+def _unquoted(name: str) -> str | None:
+    opening = name[:2] if name.startswith("**") else name[:1]
+    if (closing := _QUOTES.get(opening)) is None:
+        return None
+    inside, found, rest = name[len(opening) :].rpartition(closing)
+    return inside if found and rest in ("", ".") and not (closing in inside and "-->" in inside) else None

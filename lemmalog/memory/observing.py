@@ -54,13 +54,11 @@ def end(space: Space, agent: str, facts: object, ts: object) -> Ending:
 
 
 def retract(space: Space, agent: str, facts: object, ts: object) -> Retraction:
-    draft, said, effects = Draft(space, agent), lines.read(facts), Effects(space, ("edge",), listing=True)
+    draft, said, effects = Draft(space, agent), lines.read(facts), Effects(space, ("current",), listing=True)
     at = check_time(ts, "ts")
     found = {triple: draft.withdraw(triple, at) for triple in triples_of(said.statements)}
     commit = space.edit(draft.edits(), effects)
-    slots = {triple[:2] for triple in found}
-    grown = dict.fromkeys(edge[:3] for edge in effects.gained["edge"] if edge[:2] in slots)
-    returned = [triple for triple in grown if not found.get(triple)]
+    returned = effects.new("current")
     missing = [triple for triple, withdrawn in found.items() if not withdrawn]
     count = len(found) - len(missing)
     return Retraction(commit.epoch, count, returned, missing, said.dropped, effects.changes, commit.faults)

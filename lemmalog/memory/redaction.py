@@ -3,25 +3,61 @@
 import re
 import unicodedata
 from collections.abc import Callable, Collection
+from functools import lru_cache
 
+from lemmalog.limits import MAX_TEXT
 from lemmalog.memory import lines
 from lemmalog.values import Triple, Value, spell
 
 FORGOTTEN = "[forgotten]"
+_UNSPACED = r"\u0e00-\u109f\u1780-\u17ff\u2e80-\ud7af"
+_LETTER = re.compile(rf"[^\W_{_UNSPACED}]")
+_APOSTROPHES = str.maketrans("\u2018\u2019\u02bc", "'''")
 
 
-def mentions(name: Value) -> re.Pattern[str]:
-    """Finds a name in any letter case, but not inside a longer word of a script that has spaces between words."""
-    text = str(name)
-    forms = (r"\s+".join(map(re.escape, form.split())) or re.escape(form) for form in {text, spell(text)[1:-1]})
-    before, after = (_is_spaced(character) for character in (text[0], text[-1]))
-    letter = r"[^\W_\u0e00-\u109f\u1780-\u17ff\u2e80-\ud7af]"
-    return re.compile(f"(?<!{letter})" * before + f"(?:{'|'.join(forms)})" + f"(?!{letter})" * after, re.IGNORECASE)
+@lru_cache(1 << 16)
+def _plain(character: str) -> str:
+    parts = (part for part in unicodedata.normalize("NFKD", character) if not "\u0300" <= part <= "\u036f")
+    return unicodedata.normalize("NFC", "".join(parts)).casefold().translate(_APOSTROPHES)
 
 
-def _is_spaced(character: str) -> bool:
-    unspaced = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
-    return character.isalnum() and not unicodedata.name(character, "").startswith(unspaced)
+def _flatten(text: str) -> str:
+    return text.lower() if text.isascii() else "".join(map(_plain, text))
+
+
+class Name:
+    """Finds a name whatever its case, accents and separators, but not inside a longer word or number."""
+
+    def __init__(self, name: Value) -> None:
+        text = _flatten(str(name).strip()) or str(name)
+        forms = (
+            r"[\s_.-]*".join(map(re.escape, re.split(r"(?<=[^\W\d_])[\s_.-]+(?=\w)|\s+", form)))
+            for form in {text, spell(text)[1:-1]}
+        )
+        before = (
+            rf"(?:(?<!{_LETTER.pattern})|(?<=\\[nrt]))" * bool(_LETTER.match(text[0]))
+            + r"(?<!\d[.,])" * text[0].isdigit()
+        )
+        after = f"(?!{_LETTER.pattern})" * bool(_LETTER.match(text[-1])) + r"(?![.,]\d)" * text[-1].isdigit()
+        self._pattern = re.compile(f"{before}(?:{'|'.join(forms)}){after}")
+
+    def is_in(self, text: str) -> bool:
+        return self._pattern.search(_flatten(text)) is not None
+
+    def blot(self, text: str) -> str:
+        if not (spans := [found.span() for found in self._pattern.finditer(_flatten(text))]):
+            return text
+        origins = [position for position, character in enumerate(text) for _ in _plain(character)]
+        pieces, done = [], 0
+        for start, stop in spans:
+            pieces.append(text[done : origins[start]])
+            done = origins[stop - 1] + 1
+        return fitted(FORGOTTEN.join([*pieces, text[done:]]))
+
+
+def fitted(text: str) -> str:
+    """A text that its marks have made too long gets short ones."""
+    return text if len(text) <= MAX_TEXT else text.replace(FORGOTTEN, "█")
 
 
 def redact(text: str, erased: Collection[Triple], kept: Collection[Triple], blot: Callable[[str], str]) -> str:
@@ -31,9 +67,7 @@ def redact(text: str, erased: Collection[Triple], kept: Collection[Triple], blot
     pieces, prose = list[str](), list[str]()
     for line in lines.LINE_BREAK.split(text):
         try:
-            triple: Triple | None = (
-                shown.get(re.sub(r"\[[0-9.e-]+\]-->", "-->", line, count=1)) or lines.parse(line).triple
-            )
+            triple = shown.get(re.sub(r"\[[0-9.e-]+\]-->", "-->", line, count=1)) or lines.parse(line).triple
         except lines.UnreadableError:
             triple = None
         if triple in erased or triple in kept:
@@ -41,4 +75,4 @@ def redact(text: str, erased: Collection[Triple], kept: Collection[Triple], blot
             prose = []
         else:
             prose.append(line)
-    return "".join([*pieces, blot("".join(prose))])
+    return fitted("".join([*pieces, blot("".join(prose))]))

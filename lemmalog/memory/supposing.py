@@ -50,10 +50,9 @@ def what_if(
     space.clock.read()
     effects, before = Effects(space, listing=True), space.query(goal, bind).rows
     were = before.rows(0, before.count)
-    with space.suppose(rules, edits, effects) as faults:
-        reading = space.query(goal, bind)
-        result = Supposition(reading.rows.rows(0, reading.rows.count))
-        result.confidences = reading.rows.confidences(0, reading.rows.count)
+    reading, faults = space.suppose(rules, edits, effects, lambda: space.query(goal, bind))
+    result = Supposition(reading.rows.rows(0, reading.rows.count))
+    result.confidences = reading.rows.confidences(0, reading.rows.count)
     result.columns, result.epoch, result.warnings = reading.columns, reading.epoch, reading.warnings
     result.faults, result.changes, result.dropped = [*faults, *reading.faults], effects.changes, dropped
     old, new = set(were), set(result)

@@ -6,6 +6,7 @@ graph, and reading whatever depends on it is an error until it is uninstalled. A
 
 import reprlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 
 from lemmalog.dataflow.graph import Graph
@@ -126,6 +127,14 @@ class Batches:
         self.hold(self._units(blamed), False)
         return bool(blamed)
 
+    def resume_prelude(self) -> None:
+        """Try it again, now that the space may have room. Nobody could uninstall it."""
+        if PRELUDE in self.suspended:
+            with suppress(LimitError):
+                self.hold(self._units([PRELUDE]), True)
+                del self.suspended[PRELUDE]
+                self._catalog.version += 1
+
     def check_readable(self, names: Iterable[str]) -> None:
         """Refuse to read a relation that depends on a suspended batch."""
         if self._unreadable_version != self._catalog.version:
@@ -135,7 +144,8 @@ class Batches:
         for name in names:
             if (epoch := self._unreadable.get(name)) is not None:
                 cause = f"`{name}` depends on the suspended batch {batch_id(epoch)}: {self.suspended[epoch]}"
-                raise LimitError(cause, "uninstall the batch, or restart with a higher limit")
+                remedy = "`forget` something" if epoch == PRELUDE else "uninstall the batch"
+                raise LimitError(cause, f"{remedy}, or restart with a higher limit")
 
     def _units(self, epochs: Iterable[int]) -> list[Unit]:
         sources = self.with_prelude()

@@ -15,6 +15,7 @@ from lemmalog.space.prelude import Prelude
 from lemmalog.values import canonical
 
 _NAME = re.compile(r"[^\W\d]\w*")
+_UNLIKE_RELATION = re.compile(r"[A-Z\s-]")
 _MOST_SUGGESTIONS = 10
 _OTHER_NAME = "choose another name, or make the space with `bare=True`"
 
@@ -57,6 +58,8 @@ class Catalog:
             name, arity = clause.head.relation
             if name in self.prelude.sealed or (name in self.prelude.arities and not clause.is_fact):
                 raise RuleError(f"`{name}` is built in", _OTHER_NAME, *clause.head.at)
+            if name in self.prelude.settings and any(_UNLIKE_RELATION.search(str(term)) for term in clause.head.terms):
+                raise RuleError("no observed relation is spelt like this", "use lower case and `_`", *clause.head.at)
             for atom in (clause.head, *clause.atoms):
                 if (arity := self.prelude.arities.get(atom.name, len(atom.terms))) != len(atom.terms):
                     cause = f"the built-in `{atom.name}` has arity {arity}, but {len(atom.terms)} here"

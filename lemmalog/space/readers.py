@@ -124,7 +124,7 @@ class Readers:
         try:
             yield reader
         except BaseException as error:
-            del self._readers[key]  # it may have been stopped between making rules and installing them
+            self._readers.pop(key, None)  # it may have been stopped between making rules and installing them
             if isinstance(error, EXHAUSTION):
                 raise refusal(error, reader.slices.graph) from None
             raise

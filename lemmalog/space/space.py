@@ -137,9 +137,17 @@ class Space:
         """A transaction of several sources, at the time that the caller has read from the clock."""
         return self._sparing(self.transactions.prepare, partial(self._edit, edits, witness))
 
-    def erase(self, edits: Sequence[Edit]) -> Commit:
+    def erase(self, edits: Sequence[Edit], witness: Witness) -> Commit:
         """As `edit`, but no rule can refuse it. Call `commit` before anything else."""
-        commit = self.force(partial(self._edit, edits, lambda _: None), lambda _: True)
+
+        def write() -> list[Arrangement]:
+            self.graph.budget.enforced = False
+            self._apply(edits)
+            self.graph.budget.relax()
+            witness(changed := self.graph.propagate())
+            return changed
+
+        commit = self.force(write, lambda _: True)
         self.transactions.erasing = True
         return commit
 
@@ -149,6 +157,15 @@ class Space:
         if erasing:
             self.purge()
 
+    def abandon(self) -> None:
+        """For a sole user, after a call has failed: leave the space as its last commit did."""
+        if self.transactions.publishing:  # which some feeds may have missed
+            for feed in self.subscriptions.feeds:
+                feed.fall_behind()
+        if self.graph.busy:
+            self._readers.clear()
+        self.transactions.abandon()
+
     def purge(self) -> None:
         """Leave no trace, in memory or on disk, of what the space no longer holds."""
         self.subscriptions.restart_waiting()
@@ -156,17 +173,18 @@ class Space:
         self._goals.clear()
         self._readers.clear()
         self.graph.purge()
+        self._batches.resume_prelude()
         self.transactions.log.scrub(self._checkpoint)
 
-    @contextmanager
-    def suppose(self, rules: str | None, edits: Callable[[], Sequence[Edit]], witness: Witness) -> Iterator[Any]:
-        """Until the block ends, reads see these rules and edits, at one time. Yields their faults."""
+    def suppose(
+        self, rules: str | None, edits: Callable[[], Sequence[Edit]], witness: Witness, read: Callable[[], Result]
+    ) -> tuple[Result, Sequence[Fault]]:
+        """What `read` makes of the space with these rules and edits, all at one time, and their faults."""
         source = None if rules is None else self._parse(rules, False)
         self.clock.read()
-        self.transactions.supposing = True  # which stops the clock
+        self.transactions.supposing = True
         try:
-            with self.transactions.suppose(partial(self._edit, edits(), witness, source)) as faults:
-                yield faults
+            return self.transactions.suppose(partial(self._edit, edits(), witness, source), read)
         finally:
             self.transactions.supposing = False
 
@@ -276,18 +294,18 @@ class Space:
         return source
 
     def _edit(self, edits: Sequence[Edit], witness: Witness, source: Source | None = None) -> list[Arrangement]:
-        def write() -> None:
-            for changes, asserter, own, trusted in edits:
-                resolve = self.catalog.resolve_any if trusted else self.catalog.resolve
-                self.graph.apply(changes, asserter, asserter if own else None, resolve)
-
         if source:
-            changed = self._batches.add(source, write)
+            changed = self._batches.add(source, partial(self._apply, edits))
         else:
-            write()
+            self._apply(edits)
             changed = self.graph.propagate()
         witness(changed)
         return changed
+
+    def _apply(self, edits: Sequence[Edit]) -> None:
+        for changes, asserter, own, trusted in edits:
+            resolve = self.catalog.resolve_any if trusted else self.catalog.resolve
+            self.graph.apply(changes, asserter, asserter if own else None, resolve)
 
     def _guard(self, only_if: str | None, unless: str | None, bind: Bind | None) -> None:
         guards = [(text, wanted) for text, wanted in ((only_if, True), (unless, False)) if text is not None]

@@ -4,8 +4,8 @@ A transaction is first *prepared*: the space shows it, but `abort` can still tak
 up, and `commit` makes them all durable at once. Until then, their owner must tell nobody what the space shows.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from lemmalog.dataflow.graph import Graph
 from lemmalog.dataflow.kernels.arrangement import Arrangement
@@ -22,6 +22,8 @@ from lemmalog.space.receipts import Receipts, Summary, Ticket
 Write = Callable[[], list[Arrangement]]
 """Makes and propagates the changes of a transaction, and returns the arrangements that changed."""
 IsEpoch = Callable[[list[Arrangement]], bool]
+
+Result = TypeVar("Result")
 
 _FAULTY_RULES_KEPT = 1000
 _CHARACTERS_PER_CHANGE = 32
@@ -41,6 +43,8 @@ class Transactions:
         self.clock = time if isinstance(time, int) else 0
         """The latest time of a transaction."""
         self.supposing = False
+        """While it is set, the clock stands still."""
+        self.publishing = False
         self.erasing = False
         """Whether one of the prepared transactions is an erasure."""
         self.prepared: list[Record] = []
@@ -84,9 +88,8 @@ class Transactions:
             self._note(fault)
         return Commit(epoch, faults)
 
-    @contextmanager
-    def suppose(self, write: Write) -> Iterator[Sequence[Fault]]:
-        """Show a transaction until the block ends, and then undo it. Neither the log nor a feed learns of it."""
+    def suppose(self, write: Write, read: Callable[[], Result]) -> tuple[Result, Sequence[Fault]]:
+        """Show `read` a transaction, and undo it. Neither the log nor a feed learns of it. Also returns its faults."""
         graph = self._graph
         graph.begin()
         try:
@@ -95,11 +98,10 @@ class Transactions:
             self._roll_back(error)
             raise
         graph.prepare()
-        self.supposing = True
         try:
-            yield graph.faults()
+            faults = graph.faults()
+            return read(), faults
         finally:
-            self.supposing = False
             graph.abort()
             self.tidy()
 
@@ -131,14 +133,15 @@ class Transactions:
                 self.abort()
             self._tell(error)
             raise
-        self.prepared, self._parts, self.committed = [], [], self.epoch
+        self.publishing, self.prepared, self._parts, self.committed = True, [], [], self.epoch
+        self._graph.commit()
         for record, own in zip(records, parts, strict=True):
-            self._graph.commit()
             if record.receipts:
                 self.receipts.add(record.receipts)
                 self._signed.clear()
             for feed, events in own.items():
                 feed.put(Entry(record.epoch, events))
+        self.publishing = False
         if self.waiters:
             self._tell(None)
         self.tidy()
@@ -150,6 +153,16 @@ class Transactions:
         self._parts.pop()
         self._graph.abort()
         self.epoch = self.prepared[-1].epoch if self.prepared else self.committed
+        self.tidy()
+
+    def abandon(self) -> None:
+        """Take back all that is not committed, wherever an error or an interrupt has stopped it."""
+        if self.publishing:
+            self._graph.commit()
+        while not self._graph.is_idle():
+            self._graph.abort()
+        self.prepared, self._parts, self._signed, self.epoch = [], [], {}, self.committed
+        self.supposing = self.publishing = self.erasing = self._graph.busy = False
         self.tidy()
 
     def rebuild(self, write: Callable[[], object]) -> None:

@@ -56,7 +56,10 @@ def backup(folder: Path, target: Path) -> list[Summary]:
     with about(target), _draft_folder(target.parent) as draft:
         for source in sources:
             with about(source), Database(source, "read") as original:
-                original.header()
+                if original.header().erasing:
+                    raise StorageError(
+                        f"{source} still holds what is being erased", "let `forget` finish, or repeat it"
+                    )
                 copy = draft / source.with_suffix(_BACKUP).name
                 with about(target), creating(copy) as empty, Database(empty, "write") as written:
                     original.sql.backup(written.sql)

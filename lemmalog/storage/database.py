@@ -187,11 +187,11 @@ class Database:
             number += 1
         return number
 
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def transaction(self) -> sqlite3.Connection:
+        """Enter the result, which commits or rolls back at the end of the block."""
+        self.sql.rollback()  # one that an interrupt left open
         self.sql.execute("BEGIN")
-        with self.sql:
-            yield
+        return self.sql
 
     def extent(self, start: int) -> range:
         """The ids of the log, which is empty or else reaches `start`."""

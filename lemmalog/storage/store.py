@@ -73,7 +73,8 @@ class Store:
             raise failure(self._path, error) from None
         except BaseException:
             # An interrupt may have come just after the commit, and the caller is about to abort.
-            self._writable().sql.execute("DELETE FROM log WHERE id >= ?", [entry.id])
+            with self._writable().transaction() as sql:
+                sql.execute("DELETE FROM log WHERE id >= ?", [entry.id])
             raise
         self._next, self._waiting, self.header = following, [], header
         self._count(records, entry)

@@ -123,13 +123,8 @@ class Diary:
         before, self.model = self.model, self.model.retract(triples, ts)
         missing = [triple for triple in triples if not before.mistakes(triple, ts)]
         assert (reply.retracted, reply.missing) == (len(triples) - len(missing), missing), reply
-        returned = {
-            triple
-            for second in range(LAST)
-            for triple in self.model.holding(second)
-            if triple not in before.holding(second)
-        }
-        assert set(reply.returned) == returned - (set(triples) - set(missing)), f"{reply.returned}, not {returned}"
+        returned = set(self.model.holding(before.now)) - set(before.holding(before.now))
+        assert set(reply.returned) == returned, f"{reply.returned}, not {returned}"
 
     def tick(self):
         self.model = replace(self.model, now=min(self.model.now + self.choice([0, 1, 1, 2, 5]), LAST))

@@ -77,7 +77,8 @@ class Memory:
         edges = [edge for edge in self.edges if edge.triple == triple]
         if ts is None:
             stops, stop = [-1, *(edge.stop for edge in edges if edge.stop <= self.now)], FOREVER
-            later = any(each.triple == triple and not each.ends and each.at >= stops[-1] for each in self.said)
+            withdrawn = (each for each in self.said if each.triple == triple and each.withdrawn != FOREVER)
+            later = len(stops) <= len(edges) or any(not each.ends and each.at >= stops[-1] for each in withdrawn)
             start = stops[-1] if later or len(stops) == 1 else stops[-2]
         else:
             start, stop = next(((edge.start, edge.stop) for edge in edges if edge.start <= ts < edge.stop), (0, 0))

@@ -46,6 +46,10 @@ class Budget:
         """Hold the request to the memory limit itself. Others get half as much again, so a full space stays usable."""
         self.ceiling = self.max_memory
 
+    def relax(self) -> None:
+        """Let a request that must not fail for want of room take as much again as the limit, however full the space."""
+        self.ceiling, self.enforced = self.memory + self.max_memory, True
+
     def charge(self, size: i64) -> None:
         """Account for memory that is about to be taken or, if negative, has been given back."""
         if size > 0 and self.enforced and self.memory + size > self.ceiling:

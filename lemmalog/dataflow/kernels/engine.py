@@ -1,7 +1,7 @@
 """Runs transactions and queries over the graph that graph.py builds.
 
 A transaction is `begin`, then writes or changes of the graph, then `propagate`, and then `prepare` or `abort`.
-Prepared transactions stack up: `commit` makes the oldest final, and `abort` undoes the newest.
+Prepared transactions stack up: `commit` makes them final, and `abort` undoes the newest.
 """
 
 from __future__ import annotations
@@ -56,6 +56,7 @@ class Engine:
     prepared: Any
     encoded: Any
     untidy: list[Arrangement]
+    torn: Bool = cython.declare(Bool, visibility="readonly")  # by an interrupt in the middle of an abort
     guest: Bool
 
     def __init__(self, limits: Limits, host: Engine | None) -> None:
@@ -267,13 +268,16 @@ class Engine:
         tables, marks, undos = self.prepared.pop()
         for table, mark in zip(tables, marks, strict=True):
             table.undo(mark)
+        torn: Bool = self.torn
+        self.torn = True
         for undo in reversed(undos):
             undo()
+        self.torn = torn
         self._tidy()
 
     def commit(self) -> None:
-        """Make the oldest prepared transaction final."""
-        self.prepared.popleft()
+        """Make the prepared transactions final."""
+        self.prepared.clear()
         self._tidy()
 
     @cython.cfunc

@@ -64,22 +64,23 @@ def facts_naming(table: Arrangement, symbols: Symbols, values: Iterable[Value]) 
     return found
 
 
-def facts_from(table: Arrangement, symbols: Symbols, source: str) -> list[tuple[Row, float]]:
-    """The base facts that a source claims, with the confidence that it gives each."""
-    code: u32 = symbols.encode(source)
+def facts_from(table: Arrangement, symbols: Symbols, sources: Iterable[str]) -> list[tuple[Row, str, float]]:
+    """The claims of these sources: each with its fact, its source and its confidence."""
+    names = {symbols.encode(source): source for source in sources}
     found = []
+    cells: p_u32
     row: i64
     for row in range(table.count if table.sources else 0):
-        if table.sources[row] == code:
+        if table.sources[row] in names:
             values = decode_row(symbols.values, table.cells + row * table.arity, table.arity)
-            found.append((values, to_confidence(table.claim(row))))
+            found.append((values, names[table.sources[row]], to_confidence(table.claim(row))))
     shared: Arrangement | None = table.shared
     if shared is not None:
         for row in range(shared.count):
-            cells: p_u32 = shared.cells + row * shared.arity
-            if shared.flags[row] & KEPT and cells[table.arity] == code:
+            cells = shared.cells + row * shared.arity
+            if shared.flags[row] & KEPT and cells[table.arity] in names:
                 confidence = to_confidence(shared.costs[row] if shared.costs else 0)
-                found.append((decode_row(symbols.values, cells, table.arity), confidence))
+                found.append((decode_row(symbols.values, cells, table.arity), names[cells[table.arity]], confidence))
     return found
 
 

@@ -19,23 +19,20 @@ Spell = tuple[int, int, Any, int, int]
 """Start, stop and value, and the least argument and the least cost among the events that say so during it."""
 
 _FIRST, _SECOND = itemgetter(0), itemgetter(1)
+_BY_VALUE, _ARGUMENT, _COST = itemgetter(2, 3, 4, 0, 1, 5, 6), itemgetter(5), itemgetter(6)
 _FEW = 16
 
 
 class Spells:
     def __init__(self, events: list[Event]) -> None:
         self.events = sorted(events)
-        self.spells = _sweep(self.events, FOREVER)
+        self.by_value = sorted(map(_BY_VALUE, events))
+        self.spells = self._sweep(-FOREVER - 1, FOREVER)
 
     def update(self, lost: list[Event], gained: list[Event]) -> tuple[list[Spell], list[Spell]]:
         """Returns the spells around the change, as they were and as they are."""
-        if len(lost) + len(gained) > _FEW:
-            self.events = sorted([*set(self.events).difference(lost), *gained])
-        else:
-            for event in lost:
-                del self.events[bisect_left(self.events, event)]
-            for event in gained:
-                insort(self.events, event)
+        _replace(self.events, lost, gained)
+        _replace(self.by_value, list(map(_BY_VALUE, lost)), list(map(_BY_VALUE, gained)))
         spells = self.spells
         first, last = min(lost + gained)[0], max(lost + gained)[0]
         after = bisect_right(spells, last, key=_FIRST)
@@ -45,36 +42,58 @@ class Spells:
             if not ends and at < old[1] and value == old[2]:
                 spells[after - 1] = old[0], old[1], value, min(old[3], argument), min(old[4], cost)
                 return [old], [spells[after - 1]]
-        # From the spell that reaches the change to the first that starts after it, which no change can alter.
+        # From the spell that reaches the change to the first that starts after it, which can only grow backwards.
         before = bisect_left(spells, first, key=_SECOND)
-        start = min(first, spells[before][0]) if before < len(spells) else first
-        stop = spells[after][1] if after < len(spells) else FOREVER
         were = spells[before : after + 1]
-        are = _sweep(self.events[bisect_left(self.events, (start,)) : bisect_left(self.events, (stop,))], stop)
+        are = self._sweep(
+            min(first, were[0][0]) if were else first, spells[after][0] if after < len(spells) else FOREVER
+        )
+        if after < len(spells):
+            start, stop, value, argument, cost = spells[after]
+            if are and are[len(are) - 1][1:3] == (start, value):
+                start, _, _, least, best = are.pop()
+                argument, cost = min(argument, least), min(cost, best)
+            are.append((start, stop, value, argument, cost))
         spells[before : after + 1] = are
         return were, are
 
+    def _sweep(self, start: int, stop: int) -> list[Spell]:
+        """The spells from the events between two times, if nothing holds before."""
+        events, spells = self.events, []
+        position, end = bisect_left(events, (start,)), bisect_left(events, (stop,))
+        holder = None
+        while position < end:
+            at, following = events[position][0], position + 1
+            if following < end and events[following][0] == at:
+                following = bisect_left(events, (at + 1,), following, end)
+            state, ended = holder, set()
+            for number in range(following - 1, position - 1, -1):  # back to the last start of this second
+                if not events[number][2]:
+                    state = events[number][4]
+                    break
+                ended.add(events[number][4])
+            if state in ended:
+                state = None
+            if state != holder:
+                if holder is not None:
+                    spells.append(self._spell(start, at, holder))
+                holder, start = state, at
+            position = following
+        return spells if holder is None else [*spells, self._spell(start, stop, holder)]
 
-def _sweep(events: list[Event], stop: int) -> list[Spell]:
-    spells = []
-    holder = state = None  # the value of the open spell, and the value after the events so far
-    start = least = best = 0
-    position = 0
-    for number, event in enumerate(events):
-        if not event[2]:
-            state = event[4]
-        elif state == event[4]:
-            state = None
-        if number + 1 < len(events) and events[number + 1][0] == event[0]:
-            continue
-        if state != holder:
-            if holder is not None:
-                spells.append((start, event[0], holder, least, best))
-            holder, start, least, best = state, event[0], FOREVER, FOREVER
-        for said in events[position : number + 1]:
-            if not said[2] and said[4] == holder:
-                least, best = min(least, said[5]), min(best, said[6])
-        position = number + 1
-    if holder is not None and start < stop:
-        spells.append((start, stop, holder, least, best))
-    return spells
+    def _spell(self, start: int, stop: int, value: Any) -> Spell:
+        first = bisect_left(self.by_value, (0, type(value) is str, value, start))
+        members = self.by_value[first : bisect_left(self.by_value, (0, type(value) is str, value, stop), first)]
+        return start, stop, value, min(map(_ARGUMENT, members)), min(map(_COST, members))
+
+
+def _replace(items: list[Any], lost: list[Any], gained: list[Any]) -> None:
+    """In a sorted list."""
+    if len(lost) + len(gained) > _FEW:
+        gone = set(lost)
+        items[:] = sorted([item for item in items if item not in gone] + gained)
+        return
+    for item in lost:
+        del items[bisect_left(items, item)]
+    for item in gained:
+        insort(items, item)
