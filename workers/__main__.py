@@ -1,15 +1,15 @@
-"""The worker process. `process.Worker` starts it, with its settings as JSON on the first line of standard input."""
+"""The worker process. `process.Worker` sends its settings, as JSON with some descriptors, to its standard input."""
 
 import json
 import math
 import os
 import shutil
 import signal
-import sys
 import threading
 import time
 from functools import partial
 from pathlib import Path
+from socket import AF_UNIX, SOCK_STREAM, fromfd, recv_fds
 from typing import NoReturn
 
 import zmq
@@ -48,7 +48,8 @@ def _serve(socket: zmq.Socket[bytes], service: Service) -> None:
 def main() -> None:
     # A service manager may signal every process at once; the daemon stops its workers when it has drained.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    if not (line := sys.stdin.readline()):  # the daemon has died already
+    line, descriptors, _, _ = recv_fds(fromfd(0, AF_UNIX, SOCK_STREAM), 1 << 16, 2)
+    if not line:  # the daemon has died already
         return
     settings = json.loads(line)
     path = Path(settings["socket"])
@@ -59,7 +60,7 @@ def main() -> None:
     socket.bind(address_of(path))
     threading.Thread(target=_die_with_daemon, args=[path.parent], daemon=True).start()
     folder = Path(settings["data"]) if settings["data"] else None
-    service = Service(folder, Limits(**settings["limits"]), Marker(settings["marker"]), partial(sockets.send, socket))
+    service = Service(folder, Limits(**settings["limits"]), Marker(descriptors[0]), partial(sockets.send, socket))
     _serve(socket, service)
     service.close()
     os._exit(0)  # without taking the spaces apart first

@@ -2,8 +2,7 @@
 
 import json
 import shutil
-import subprocess
-import sys
+import socket
 import tempfile
 from contextlib import suppress
 from dataclasses import asdict
@@ -14,7 +13,7 @@ import zmq
 
 from lemmalog.address import address_of
 from lemmalog.limits import Limits
-from lemmalog.workers import marker
+from lemmalog.workers import blank, marker
 
 
 class Settings(NamedTuple):
@@ -28,24 +27,20 @@ class Settings(NamedTuple):
 class Worker:
     """Requests can be sent on `socket` at once. `lifeline` becomes readable when the process ends."""
 
-    def __init__(self, context: zmq.Context[zmq.Socket[bytes]], settings: Settings) -> None:
+    def __init__(self, context: zmq.Context[zmq.Socket[bytes]], settings: Settings, spares: list[blank.Blank]) -> None:
+        """It takes a process from `spares` if there is one."""
+        self._process, self._line = spares.pop(0) if spares else blank.start()
         self._folder = Path(tempfile.mkdtemp(prefix="lemmalog-"))  # which only this user can enter
         path = self._folder / "worker"
-        # -P keeps a `lemmalog` in the current folder from shadowing this one; the session keeps Ctrl-C for the daemon.
-        command = [sys.executable, "-P", "-m", "lemmalog.workers"]
+        told = {"socket": str(path), "limits": asdict(settings.limits)}
+        told |= {"log_level": settings.log_level, "data": str(settings.data or "")}
         with tempfile.TemporaryFile(buffering=0) as shared:
             shared.write(bytes(marker.SIZE))
             self.marker = marker.Marker(shared.fileno())
-            kept = [shared.fileno(), *([] if settings.lock is None else [settings.lock])]
-            pipe = subprocess.PIPE
-            self._process = subprocess.Popen(command, 0, stdin=pipe, stdout=pipe, pass_fds=kept, start_new_session=True)
-        assert self._process.stdin
-        assert self._process.stdout
-        line = {"socket": str(path), "marker": kept[0], "limits": asdict(settings.limits)}
-        line |= {"log_level": settings.log_level, "data": str(settings.data or "")}
-        with suppress(BrokenPipeError):  # the lifeline tells of that
-            self._process.stdin.write(json.dumps(line).encode() + b"\n")
-        self.lifeline = self._process.stdout.fileno()
+            descriptors = [shared.fileno(), *([] if settings.lock is None else [settings.lock])]
+            with suppress(ConnectionError):  # the lifeline tells of that
+                socket.send_fds(self._line, [json.dumps(told).encode()], descriptors)
+        self.lifeline = self._line.fileno()
         self.pid = self._process.pid
         self.socket = context.socket(zmq.DEALER)
         self.socket.hwm, self.socket.linger, self.socket.reconnect_ivl = 0, 0, 5
@@ -58,7 +53,8 @@ class Worker:
     def stop(self) -> int:
         """End the process if it still runs, and return its exit status."""
         self._process.kill()
-        self._process.communicate()
+        self._process.wait()
+        self._line.close()
         self.socket.close()
         shutil.rmtree(self._folder, ignore_errors=True)
         return self._process.returncode

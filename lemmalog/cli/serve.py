@@ -6,13 +6,11 @@ from pathlib import Path
 
 import click
 
-from lemmalog import keys
 from lemmalog.address import default_data, resolve
 from lemmalog.cli.options import limit_options
-from lemmalog.daemon import serve as daemon
 from lemmalog.errors import UsageError
 from lemmalog.limits import Limits
-from lemmalog.storage.folder import locate
+from lemmalog.workers import blank
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -57,12 +55,18 @@ def serve(
     if in_memory and data is not None:
         raise UsageError("--in-memory and --data contradict each other", "pass one of them")
     addresses = [resolve(address) for address in listen or [None]]
+    blanks = [blank.start() for _ in range(workers)]  # whose imports then overlap these
+    from lemmalog.daemon import serve as daemon
+    from lemmalog.storage.folder import locate
+
     folder = None if in_memory else default_data(*addresses) if data is None else locate(data)
-    daemon.serve(addresses, folder, workers, limits, log_level, key, access, metrics)
+    daemon.serve(addresses, folder, blanks, limits, log_level, key, access, metrics)
 
 
 @click.command()
 @click.argument("file", type=_FILE)
 def keygen(file: Path) -> None:
     """Write a new key for a daemon or a client to FILE, and print its public half."""
+    from lemmalog import keys
+
     click.echo(keys.generate(file).public.hex())

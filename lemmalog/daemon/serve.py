@@ -18,20 +18,21 @@ from lemmalog.errors import UsageError
 from lemmalog.limits import Limits
 from lemmalog.logs import log
 from lemmalog.storage import folder
+from lemmalog.workers.blank import Blank
 from lemmalog.workers.process import Settings, Worker
 
 
 def serve(
     addresses: Sequence[str],
     data: Path | None,
-    workers: int,
+    blanks: list[Blank],
     limits: Limits,
     log_level: str,
     key: Path | None = None,
     access: Path | None = None,
     metrics: Path | None = None,
 ) -> None:
-    """Run until SIGINT or SIGTERM. Without `data`, spaces live in memory."""
+    """Run until SIGINT or SIGTERM. There is a seat for each of the `blanks`. Without `data`, spaces live in memory."""
     log.configure(log_level)
     export = _exporter(metrics) if metrics else None
     with suppress(ValueError, OSError):  # each connection takes a descriptor, and each space three of a worker's
@@ -43,8 +44,10 @@ def serve(
             listeners.listen(address)
         settings = Settings(limits, log_level, data, folder.lock(data) if data else None)
         facts = {"addresses": list(listeners.addresses.values()), "data": data and str(data)}
-        seats = [Seat() for _ in range(workers)]
-        gateway = Gateway(listeners, settings, partial(Worker, context, settings), seats, Monitor(seats, facts, export))
+        seats = [Seat() for _ in blanks]
+        gateway = Gateway(
+            listeners, settings, partial(Worker, context, settings, blanks), seats, Monitor(seats, facts, export)
+        )
         gateway.spaces.update(folder.space_names(data) if data else ())
         gateway.run(_pipe_signals(), partial(log.info, "listening", pid=os.getpid(), **facts))
     log.info("stopped")

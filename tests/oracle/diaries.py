@@ -121,7 +121,11 @@ class Diary:
     def retract(self, triples, ts):
         reply = self.call("retract", triples, ts=ts)
         before, self.model = self.model, self.model.retract(triples, ts)
-        missing = [triple for triple in triples if not before.mistakes(triple, ts)]
+        written = [
+            each for each in triples if each[1] == "alias_of" and each[::2] in before.plain.facts.get("alias", ())
+        ]
+        self.model = replace(self.model, plain=self.model.plain.apply([("alias", each[::2], -1) for each in written]))
+        missing = [triple for triple in triples if not (before.mistakes(triple, ts) or triple in written)]
         assert (reply.retracted, reply.missing) == (len(triples) - len(missing), missing), reply
         returned = set(self.model.holding(before.now)) - set(before.holding(before.now))
         assert set(reply.returned) == returned, f"{reply.returned}, not {returned}"
