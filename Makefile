@@ -24,6 +24,7 @@ bench: build .venv/bench
 	$(BIN)/python benchmarks/interfaces.py
 	$(BIN)/python benchmarks/daemon.py
 	$(BIN)/python benchmarks/memory.py
+	$(BIN)/python benchmarks/recall.py
 
 sanitize: build .venv/dev
 	.ci/sanitize

@@ -12,6 +12,7 @@ from lemmalog.errors import (
     DataError,
     Error,
     LimitError,
+    ModelError,
     ProtocolError,
     RuleError,
     StorageError,
@@ -26,7 +27,11 @@ if TYPE_CHECKING:
     from lemmalog.client.blocking import Client, connect
     from lemmalog.client.common import Subscription
     from lemmalog.client.embedded import Memory, open
+    from lemmalog.client.recall import Embedder, Extractor, near_rules
     from lemmalog.proofs import Absence, Attempt, Proof, Source
+    from lemmalog.recall.embedding import OnnxEmbedder
+    from lemmalog.recall.extraction import LineExtractor, LLMExtractor
+    from lemmalog.recall.hits import Context, Recalled
     from lemmalog.reports import (
         Changes,
         Dropped,
@@ -34,6 +39,7 @@ if TYPE_CHECKING:
         Entry,
         Erasure,
         Escalation,
+        Extraction,
         Mention,
         Observed,
         Retraction,
@@ -47,9 +53,13 @@ _LAZY = {
     "Subscription": "client.common",
     "Memory": "client.embedded",
     "open": "client.embedded",
+    **dict.fromkeys(("Embedder", "Extractor", "near_rules"), "client.recall"),
+    **dict.fromkeys(("Context", "Recalled"), "recall.hits"),
+    **dict.fromkeys(("LLMExtractor", "LineExtractor"), "recall.extraction"),
+    "OnnxEmbedder": "recall.embedding",
     **dict.fromkeys(("Absence", "Attempt", "Proof", "Source"), "proofs"),
     **dict.fromkeys(("Changes", "Dropped", "Ending", "Entry", "Erasure", "Escalation", "Mention"), "reports"),
-    **dict.fromkeys(("Observed", "Retraction", "Suggestion", "Supposition"), "reports"),
+    **dict.fromkeys(("Extraction", "Observed", "Retraction", "Suggestion", "Supposition"), "reports"),
 }
 
 __all__ = [
@@ -64,22 +74,31 @@ __all__ = [
     "Client",
     "Commit",
     "ConflictError",
+    "Context",
     "DataError",
     "Dropped",
+    "Embedder",
     "Ending",
     "Entry",
     "Erasure",
     "Error",
     "Escalation",
     "Explanation",
+    "Extraction",
+    "Extractor",
     "Fault",
+    "LLMExtractor",
     "LimitError",
     "Limits",
+    "LineExtractor",
     "Memory",
     "Mention",
+    "ModelError",
     "Observed",
+    "OnnxEmbedder",
     "Proof",
     "ProtocolError",
+    "Recalled",
     "Retracted",
     "Retraction",
     "RuleError",
@@ -93,6 +112,7 @@ __all__ = [
     "UsageError",
     "aio",
     "connect",
+    "near_rules",
     "open",
 ]
 

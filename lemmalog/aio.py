@@ -14,6 +14,7 @@ from lemmalog.client.common import closed
 from lemmalog.client.feed import Feed
 from lemmalog.client.link import Endpoint
 from lemmalog.client.pipeline import Pipeline
+from lemmalog.client.recall import Embedder, Extractor
 from lemmalog.client.requests import Call, Request, Result
 from lemmalog.errors import Error
 from lemmalog.results import Update
@@ -32,6 +33,8 @@ def connect(
     *,
     bare: bool = False,
     clock: Time | None = None,
+    embedder: Embedder | str | None = None,
+    extractor: Extractor | None = None,
     timeout: float | None = 5,
     reconnect: float | None = 60,
     key: str | os.PathLike[str] | None = None,
@@ -40,7 +43,7 @@ def connect(
     """As `lemmalog.connect`. Await this, or enter it with `async with`."""
 
     async def open_client() -> Client:
-        calls = Calls(space, agent, reconnect)
+        calls = Calls(space, agent, reconnect, embedder, extractor)
         client = Client(Endpoint.of(address, key, server_key), calls)
         try:
             await client._drive(calls.open(bare, clock, timeout))
@@ -135,6 +138,15 @@ class Client(_Closing):
     evidence = _awaited(Calls.evidence)
     why_not = _awaited(Calls.why_not)
     what_if = _awaited(Calls.what_if)
+    remember = _awaited(Calls.remember)
+    extract = _awaited(Calls.extract)
+    pending = _awaited(Calls.pending)
+    context = _awaited(Calls.context)
+    embed = _awaited(Calls.embed)
+    similar = _awaited(Calls.similar)
+    mention = _awaited(Calls.mention)
+    suggest_aliases = _awaited(Calls.suggest_aliases)
+    context_for_query = context
 
     def subscribe(
         self, *goals: str | Sequence[str], bind: Mapping[str, Value] | None = None, since: int | None = None
@@ -158,7 +170,7 @@ class Client(_Closing):
             step = next(call)
             while True:
                 try:
-                    result = await (self._exchange(step) if isinstance(step, Request) else asyncio.sleep(step))
+                    result = await self._exchange(step)
                 except Error as error:
                     step = call.throw(error)
                 else:
@@ -169,7 +181,9 @@ class Client(_Closing):
         finally:
             call.close()
 
-    def _exchange(self, request: Request) -> Coroutine[Any, Any, Any]:
+    def _exchange(self, request: Request | float | Callable[[], Any]) -> Coroutine[Any, Any, Any]:
+        if not isinstance(request, Request):
+            return asyncio.to_thread(request) if callable(request) else asyncio.sleep(request)
         if self._closed:
             raise closed("connection")
         if self._pipeline is None or self._pipeline.error:

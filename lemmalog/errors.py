@@ -67,6 +67,12 @@ class UnavailableError(Error):
     """False if the latest try is known not to have reached the daemon."""
 
 
+class ModelError(Error):
+    """An embedder, an extractor or a reader failed. The `episode` that was to be extracted is kept."""
+
+    episode: str | None = None
+
+
 def failure(part: str, error: Exception) -> Error:
     """For a fault of Lemmalog's own."""
     return Error(f"the {part} failed with {type(error).__name__}", "report this, with the daemon's log")

@@ -12,6 +12,8 @@ MAX_NESTING = 100
 MAX_ARITY = 256
 MAX_GOALS = 1000
 MAX_SPACE_NAME = 200
+MAX_BUDGET = 10_000_000
+MAX_EMBEDDED = 2000  # the characters of a text that an embedder is given
 MAX_TIME = 253_402_300_799  # the end of the year 9999
 FOREVER = 2**63 - 1
 

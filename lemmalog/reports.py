@@ -21,10 +21,11 @@ class Dropped:
 
 @dataclass(slots=True)
 class Suggestion:
-    """A new name that differs from a known one only in case, accents or separators."""
+    """A new name that differs from a known one only in case, accents or separators, or two that mean much the same."""
 
     name: str
     known: str
+    similarity: float = 1.0
 
     def __str__(self) -> str:
         return f"if they are the same, observe: {show_value(self.name)} --alias_of--> {show_value(self.known)}"
@@ -69,6 +70,20 @@ class Observed:
     dropped: list[Dropped] = field(default_factory=list)
     suggestions: list[Suggestion] = field(default_factory=list)
     faults: Sequence[Fault] = ()
+
+
+@dataclass(slots=True)
+class Remembered:
+    epoch: int
+    episode: str
+
+
+@dataclass(slots=True)
+class Extraction:
+    """What an extractor found: tuples as for `observe`, and the lines that it could not use."""
+
+    statements: list[Sequence[Value]]
+    dropped: list[Dropped] = field(default_factory=list)
 
 
 @dataclass(slots=True)

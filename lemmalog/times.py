@@ -52,5 +52,14 @@ def show_time(second: int) -> str:
     return (_EPOCH + timedelta(seconds=second)).isoformat().replace("+00:00", "Z")
 
 
+def show_date(second: int) -> str:
+    """The day in UTC, or the number itself if it is beyond the calendar."""
+    return (
+        date.fromordinal(_EPOCH.toordinal() + second // 86400).isoformat()
+        if _MIN_TIME <= second <= MAX_TIME
+        else str(second)
+    )
+
+
 def _seconds(moment: datetime) -> int:
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(seconds=1)

@@ -40,6 +40,24 @@ MEMORY: Signatures = {
     "evidence": _FACT,
     "why_not": _FACT,
     "what_if": {**_SAID, "goal": _ANY, "bind": _ANY, "retract": _ANY, "end": _ANY, "rules": _ANY},
+    "remember": {
+        "agent": _TEXT,
+        "text": _ANY,
+        "ts": _ANY,
+        "speaker": _ANY,
+        "thread": _ANY,
+        "pending": (bool, NoneType),
+        "ticket": _TICKET,
+    },
+    "pending": {},
+    "episode": {"episode": _ANY},
+    "extracted": {"agent": _TEXT, "source": _ANY, "checksum": _INTEGER, "facts": _ANY, "ticket": _TICKET},
+    "search": {"query": _ANY, "room": _INTEGER, "since": _ANY, "valid_at": _ANY, "model": _ANY, "vector": _ANY},
+    "unembedded": {"model": _TEXT, "question": _ANY},
+    "store_vectors": {"model": _TEXT, "vectors": (dict,), "ticket": _TICKET},
+    "similar": {"model": _TEXT, "vector": _TEXT, "least": (int, float), "most": _INTEGER},
+    "mention": {"agent": _TEXT, "session": _ANY, "entities": (dict,), "ticket": _TICKET},
+    "suggest_aliases": {"model": _TEXT, "least": (int, float)},
 }
 
 ARGUMENTS: Signatures = {

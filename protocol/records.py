@@ -9,14 +9,19 @@ from typing import Any, get_args, get_origin, get_type_hints
 from lemmalog.proofs import Proof
 from lemmalog.results import Answer
 
+_PLAIN = frozenset([str, int, float, bool, type(None)])
+
 
 def encode(result: Any) -> Any:
+    kind: Any = type(result)
+    if kind in _PLAIN or isinstance(result, tuple):
+        return result
     if isinstance(result, Proof):
         return _encode_proof(result)
     if isinstance(result, Answer):
         return {"rows": result[:]} | {name: encode(getattr(result, name)) for name in _hints(type(result))}
     if is_dataclass(result):
-        return {field.name: encode(getattr(result, field.name)) for field in fields(result)}
+        return {name: encode(getattr(result, name)) for name in _hints(kind)}
     if isinstance(result, list | set):
         return [encode(item) for item in (sorted(result) if isinstance(result, set) else result)]
     return result
@@ -49,11 +54,20 @@ def _decoder(kind: Any) -> Callable[[Any], Any]:
         return lambda body: kind(**_decode_fields(kind, body))  # type: ignore[operator]
     if isinstance(kind, type) and issubclass(kind, Answer):
         return lambda body: _decode_answer(kind, body)
-    return lambda body: body
+    return getattr(kind, "_make", _same)
+
+
+def _same(body: Any) -> Any:
+    return body
+
+
+@cache
+def _decoders(kind: Any) -> dict[str, Callable[[Any], Any]]:
+    return {name: _decoder(hint) for name, hint in _hints(kind).items()}
 
 
 def _decode_fields(kind: Any, body: dict[str, Any]) -> dict[str, Any]:
-    return {name: _decoder(hint)(body[name]) for name, hint in _hints(kind).items() if name in body}
+    return {name: decoder(body[name]) for name, decoder in _decoders(kind).items() if name in body}
 
 
 def _decode_answer(kind: type[Answer], body: dict[str, Any]) -> Answer:

@@ -15,7 +15,7 @@ from lemmalog.space.space import Space
 def steps():
     """A memory, and a function that gives the steps of its latest request."""
     space = Space(Limits())
-    return Memory(space, "agent"), lambda: space.graph.budget.steps
+    return Memory(space), lambda: space.graph.budget.steps
 
 
 def best_paths(arcs):

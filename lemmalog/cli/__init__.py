@@ -15,6 +15,7 @@ _MODULES = {
     "backup": "store",
     "restore": "store",
     "check": "store",
+    "eval": "evaluate",
 }
 
 
@@ -23,7 +24,10 @@ class _Commands(click.Group):
         return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return getattr(import_module(f"lemmalog.cli.{_MODULES[cmd_name]}"), cmd_name) if cmd_name in _MODULES else None
+        module = vars(import_module(f"lemmalog.cli.{_MODULES[cmd_name]}")) if cmd_name in _MODULES else {}
+        return next(
+            (each for each in module.values() if isinstance(each, click.Command) and each.name == cmd_name), None
+        )
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -17,7 +17,8 @@ from lemmalog.client.calls import Calls
 from lemmalog.client.common import Closing, Subscription, closed
 from lemmalog.client.feed import Feed
 from lemmalog.client.link import WAIT_SECONDS, Endpoint, Link
-from lemmalog.client.requests import Call, Request, Result
+from lemmalog.client.recall import Embedder, Extractor
+from lemmalog.client.requests import Call, Request, Result, drive
 from lemmalog.errors import Error
 from lemmalog.protocol import codec
 from lemmalog.results import Update
@@ -35,6 +36,8 @@ def connect(
     *,
     bare: bool = False,
     clock: Time | None = None,
+    embedder: Embedder | str | None = None,
+    extractor: Extractor | None = None,
     timeout: float | None = 5,
     reconnect: float | None = 60,
     key: KeyFile | None = None,
@@ -44,7 +47,7 @@ def connect(
 
     This waits up to `timeout` seconds for the daemon, and later calls up to `reconnect` seconds for it to come back.
     """
-    calls = Calls(space, agent, reconnect)
+    calls = Calls(space, agent, reconnect, embedder, extractor)
     client = Client(Endpoint.of(address, key, server_key), calls)
     with ExitStack() as stack:
         stack.callback(client.close)
@@ -103,6 +106,15 @@ class Client(Closing):
     evidence = _blocking(Calls.evidence)
     why_not = _blocking(Calls.why_not)
     what_if = _blocking(Calls.what_if)
+    remember = _blocking(Calls.remember)
+    extract = _blocking(Calls.extract)
+    pending = _blocking(Calls.pending)
+    context = _blocking(Calls.context)
+    embed = _blocking(Calls.embed)
+    similar = _blocking(Calls.similar)
+    mention = _blocking(Calls.mention)
+    suggest_aliases = _blocking(Calls.suggest_aliases)
+    context_for_query = context
 
     def subscribe(
         self, *goals: str | Sequence[str], bind: Mapping[str, Value] | None = None, since: int | None = None
@@ -119,25 +131,11 @@ class Client(Closing):
             self._idle.pop().close()
 
     def _drive(self, call: Call[Result]) -> Result:
-        try:
-            step = next(call)
-            while True:
-                try:
-                    result = self._exchange(step)
-                except Error as error:
-                    step = call.throw(error)
-                else:
-                    step = call.send(result)
-        except StopIteration as done:
-            value: Result = done.value
-            return value
-        finally:
-            call.close()
+        return drive(call, self._exchange)
 
-    def _exchange(self, request: Request | float) -> Any:
+    def _exchange(self, request: Request | float | Callable[[], Any]) -> Any:
         if not isinstance(request, Request):
-            time.sleep(request)
-            return None
+            return request() if callable(request) else time.sleep(request)
         frames = request.encode(1)  # a link has one request at a time
         link = self._borrow()
         try:

@@ -6,20 +6,28 @@ from typing import Any
 
 from lemmalog.client.common import Change, batch_id, check_changes, check_seconds, goal_list
 from lemmalog.client.feed import Feed
-from lemmalog.client.memory import Bind, MemoryCalls, plain_bind, times
+from lemmalog.client.memory import Bind, plain_bind, times
+from lemmalog.client.recall import Embedder, Extractor, RecallCalls
 from lemmalog.client.requests import Call, Request, ask, persist
 from lemmalog.client.writes import Writer, split
 from lemmalog.protocol import messages, records
 from lemmalog.results import Answer, Batch, Commit, Explanation, answer
 from lemmalog.rows import Integers, Rows, check_rows
 from lemmalog.times import Time, check_clock
-from lemmalog.values import check_label, check_space_name
+from lemmalog.values import check_space_name
 
 
-class Calls(MemoryCalls):
-    def __init__(self, space: str, agent: str, reconnect: float | None) -> None:
+class Calls(RecallCalls):
+    def __init__(
+        self,
+        space: str,
+        agent: str,
+        reconnect: float | None,
+        embedder: Embedder | str | None = None,
+        extractor: Extractor | None = None,
+    ) -> None:
+        super().__init__(agent, embedder, extractor)
         self._space = check_space_name(space)
-        self._agent = check_label(agent, "agent")
         self._patience = check_seconds(reconnect, "reconnect")
         self._writer = Writer(self._space, self._patience)
         self._feeds: list[Feed] = []

@@ -20,8 +20,8 @@ from lemmalog.client.common import (
     closed,
     goal_list,
 )
-from lemmalog.client.memory import MemoryCalls
-from lemmalog.client.requests import Call
+from lemmalog.client.recall import Embedder, Extractor, RecallCalls
+from lemmalog.client.requests import Call, Request, drive
 from lemmalog.errors import UsageError
 from lemmalog.limits import Limits
 from lemmalog.memory.builtin import new_space
@@ -32,7 +32,7 @@ from lemmalog.space.feeds import Feed
 from lemmalog.space.readers import Viewpoint, viewpoint
 from lemmalog.space.space import Reading, Space
 from lemmalog.times import Time, check_clock
-from lemmalog.values import Value, check_label, check_space_name
+from lemmalog.values import Value, check_space_name
 
 Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
@@ -58,6 +58,8 @@ def open(
     agent: str = "agent",
     bare: bool = False,
     clock: Time | None = None,
+    embedder: Embedder | str | None = None,
+    extractor: Extractor | None = None,
     limits: Limits | None = None,
     progress: Callable[[int], object] | None = None,
 ) -> "Memory":
@@ -66,12 +68,12 @@ def open(
     A new space with a `clock` stays at that time until `set_clock` moves it. During long work, `progress` is told the
     number of steps since its last call.
     """
-    agent, limits = check_label(agent, "agent"), limits or Limits()
+    calls, limits = _Calls(agent, embedder, extractor), limits or Limits()
     if not isinstance(limits, Limits):
         raise UsageError(f"`limits` is a {type(limits).__name__}", "pass lemmalog.Limits(...)")
     start = check_clock(clock)
     if folder is None:
-        return Memory(new_space(limits, bare, start, progress=progress), agent)
+        return Memory(new_space(limits, bare, start, progress=progress), calls)
     from lemmalog.storage import folder as folders  # SQLite is slow to import
     from lemmalog.storage import spaces
 
@@ -83,7 +85,7 @@ def open(
         recovered, _ = spaces.recover(
             path, name, limits, lambda error: warnings.warn(str(error), stacklevel=2), progress
         )
-        return Memory(recovered, agent, stack.pop_all().close)
+        return Memory(recovered, calls, stack.pop_all().close)
 
 
 def _release(space: Space, unlock: Callable[[], object], owner: int) -> None:
@@ -94,27 +96,17 @@ def _release(space: Space, unlock: Callable[[], object], owner: int) -> None:
     unlock()
 
 
-class _Calls(MemoryCalls):
-    """Each is done as soon as it is started."""
-
-    def __init__(self, memory: "Memory") -> None:
-        self._memory, self._agent = memory, memory._agent
-
+class _Calls(RecallCalls):
     def _perform(self, operation: str, result: Any, **arguments: object) -> Call[Any]:
-        yield from ()
-        return self._memory._write(perform, operation, arguments)
+        return (yield Request("", operation, arguments))
 
 
 def _direct(
-    call: Callable[Concatenate[MemoryCalls, Arguments], Call[Result]],
+    call: Callable[Concatenate[_Calls, Arguments], Call[Result]],
 ) -> Callable[Concatenate["Memory", Arguments], Result]:
     @wraps(call)
     def method(self: "Memory", /, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-        try:
-            next(call(_Calls(self), *arguments, **keywords))
-        except StopIteration as done:
-            result: Result = done.value
-        return result
+        return drive(call(self._calls, *arguments, **keywords), self._exchange)
 
     return method
 
@@ -122,9 +114,10 @@ def _direct(
 class Memory(Closing):
     """The embedded interface. One call runs at a time, whichever thread makes it."""
 
-    def __init__(self, space: Space, agent: str, unlock: Callable[[], object] | None = None) -> None:
+    def __init__(self, space: Space, calls: _Calls | None = None, unlock: Callable[[], object] | None = None) -> None:
         self._space: Space | None = space
-        self._agent = agent
+        self._calls = calls or _Calls("agent", None, None)
+        self._agent = self._calls._agent
         self._lock = threading.RLock()
         self._news = threading.Condition(self._lock)
         self._abandoned: list[Feed] = []
@@ -134,18 +127,27 @@ class Memory(Closing):
         if unlock:
             _DURABLE.add(self)
 
-    observe = _direct(MemoryCalls.observe)
-    end = _direct(MemoryCalls.end)
-    retract = _direct(MemoryCalls.retract)
-    forget = _direct(MemoryCalls.forget)
-    history = _direct(MemoryCalls.history)
-    escalations = _direct(MemoryCalls.escalations)
-    resolve = _direct(MemoryCalls.resolve)
-    set_clock = _direct(MemoryCalls.set_clock)
-    why = _direct(MemoryCalls.why)
-    evidence = _direct(MemoryCalls.evidence)
-    why_not = _direct(MemoryCalls.why_not)
-    what_if = _direct(MemoryCalls.what_if)
+    observe = _direct(_Calls.observe)
+    end = _direct(_Calls.end)
+    retract = _direct(_Calls.retract)
+    forget = _direct(_Calls.forget)
+    history = _direct(_Calls.history)
+    escalations = _direct(_Calls.escalations)
+    resolve = _direct(_Calls.resolve)
+    set_clock = _direct(_Calls.set_clock)
+    why = _direct(_Calls.why)
+    evidence = _direct(_Calls.evidence)
+    why_not = _direct(_Calls.why_not)
+    what_if = _direct(_Calls.what_if)
+    remember = _direct(_Calls.remember)
+    extract = _direct(_Calls.extract)
+    pending = _direct(_Calls.pending)
+    context = _direct(_Calls.context)
+    embed = _direct(_Calls.embed)
+    similar = _direct(_Calls.similar)
+    mention = _direct(_Calls.mention)
+    suggest_aliases = _direct(_Calls.suggest_aliases)
+    context_for_query = context
 
     def install(self, text: str, lazy: bool = False) -> Batch:
         """Install a batch of rules and facts. `lazy` rules derive only what is asked for, when it is."""
@@ -246,6 +248,9 @@ class Memory(Closing):
         while self._abandoned:
             self._space.subscriptions.close(self._abandoned.pop())
         return self._space
+
+    def _exchange(self, step: Any) -> Any:
+        return self._write(perform, step.operation, step.arguments) if isinstance(step, Request) else step()
 
     def _abandon(self, space: Space) -> None:
         space.abandon()

@@ -1,14 +1,14 @@
 """A call to the daemon: a generator that yields requests, and is sent their results or thrown their errors.
 
 Calls do no I/O. The blocking and asyncio interfaces differ only in how they drive them. A call that yields a number
-asks its driver to pause for so many seconds.
+asks its driver to pause for so many seconds, and one that yields a function, to run that slow work.
 """
 
 import time
 from collections.abc import Callable, Generator
 from typing import Any, NamedTuple, TypeVar
 
-from lemmalog.errors import UnavailableError
+from lemmalog.errors import Error, UnavailableError
 from lemmalog.protocol import codec
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.005, 0.5
@@ -26,7 +26,25 @@ class Request(NamedTuple):
 
 
 Result = TypeVar("Result")
-Call = Generator[Request | float, Any, Result]
+Call = Generator[Request | float | Callable[[], Any], Any, Result]
+
+
+def drive(call: Call[Result], exchange: Callable[[Any], Any]) -> Result:
+    """Run a call to its end, blocking."""
+    try:
+        step = next(call)
+        while True:
+            try:
+                result = exchange(step)
+            except Error as error:
+                step = call.throw(error)
+            else:
+                step = call.send(result)
+    except StopIteration as done:
+        value: Result = done.value
+        return value
+    finally:
+        call.close()
 
 
 def ask(request: Request) -> Call[Any]:

@@ -16,6 +16,7 @@ from lemmalog.space.space import Space
 
 _FOLDER = Path(__file__).with_name("prelude")
 _WRITTEN_BY_MEMORY = {"observation": 9, "episode": 7, "_issued": 2, "_spelling": 2, "_accepted": 3}
+_WRITTEN_BY_MEMORY |= {"_pending": 1, "_vector": 3}
 _DECLARED = {"exclusive": 1, "multivalued": 1, "escalating": 1}
 
 

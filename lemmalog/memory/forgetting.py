@@ -9,6 +9,7 @@ from typing import Any
 from lemmalog.dataflow.kernels import inspection
 from lemmalog.errors import ConflictError, LimitError, UsageError, brief
 from lemmalog.language.parser import parse_program
+from lemmalog.limits import MAX_EMBEDDED
 from lemmalog.memory import lines
 from lemmalog.memory.drafts import Episode, Observation, fold, spelling
 from lemmalog.memory.effects import Effects
@@ -58,6 +59,8 @@ class _Plan:
         self._observations: set[Observation] = set()
         self._facts: set[Fact] = set()
         self._private: list[Fact] = []
+        self._texts: set[Value] = set()
+        """Those of the episodes that go or change, and the entity."""
         self._edits: list[Edit] = []
         self._erasure = Erasure(space.transactions.epoch)
 
@@ -65,6 +68,7 @@ class _Plan:
         if not (text := str(entity).strip()):
             raise UsageError("the entity is empty", "pass its name")
         values, name = {entity, text, from_token(text)}, Name(entity)
+        self._texts |= values
         self._observations |= {each for each in self._observed(values) if {each.subject, each.object} & values}
         for fact in (Fact(relation, row) for relation in self._plain for row in self._naming(relation, values)):
             if fact.relation in self._prelude.settings:  # which names a relation
@@ -114,6 +118,8 @@ class _Plan:
             return
         self._edits.append(Edit([("episode", found[0], -1)], episode))
         self._erasure.episodes.append(episode)
+        self._private.append(Fact("_pending", (episode,)))
+        self._texts.add(found[0].text)
         self._observations |= {each for each in self._observed([episode]) if each.episode == episode}
         for relation, table in self._plain.items():
             for row, _, _ in inspection.facts_from(table, self._symbols, [episode]):
@@ -137,6 +143,8 @@ class _Plan:
         if self._prelude.source:
             gone += [("_spelling", row) for row in map(spelling, unused) if row]
             gone += [("_accepted", triple) for triple in triples]
+            embedded = {str(text)[:MAX_EMBEDDED] for text in self._texts | unused}
+            gone += [("_vector", row) for row in self._own("_vector", embedded) if row[1] in embedded]
         said = (lines.show(*each.triple) for each in self._observations)
         self._erasure.facts = sorted({*said, *(show_fact(*fact) for fact in self._facts)})
         self._erasure.erased = len(self._erasure.facts)
@@ -176,6 +184,7 @@ class _Plan:
             if (new := (*old[:3], *map(relabel, (old.agent, old.speaker, old.thread)), text)) != old:
                 self._edits.append(Edit([("episode", old, -1), ("episode", new, 1)], old.id))
                 self._erasure.redacted.append(old.id)
+                self._texts.add(old.text)
                 same = set(text.splitlines())
                 passages += [brief(line) for line in old.text.splitlines() if line not in same]
                 del passages[_MOST_PASSAGES:]

@@ -21,6 +21,7 @@ _DECORATION = re.compile(r"(?:(?:[-*+>\u2013\u2014]|\(?[0-9]{1,4}[.)]|\[[ xX]\])
 _QUOTES = {'"': '"', "'": "'", "“": "”", "\u2018": "\u2019", "`": "`", "**": "**"}
 _WRAPPERS = {"```": "```", '["': '"]', **_QUOTES}
 _WORD_BREAK = re.compile(r"[\s-]+|(?<=[a-z])(?=[A-Z])")
+_FIRST_PERSON = re.compile(r"(i|me|my|mine|myself|(?:the )?speaker)$|(?-i:my |My (?=[a-z]))", re.IGNORECASE)
 _SENTENCE = re.compile(r"[:!?] ")
 _STRAY_CONFIDENCE = re.compile(r"[\[(] ?(?:conf\w*[ :=]{0,3}[0-9.]+%?|[01]?\.[0-9]+) ?[\])]$", re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
@@ -48,17 +49,20 @@ class UnreadableError(Exception):
     """The message is why a line is dropped."""
 
 
-def read(facts: object) -> Lines:
-    """Text, or else a list of lines and tuples. Those are taken as they are, and a bad one refuses them all."""
+def read(facts: object, speaker: str | None = None) -> Lines:
+    """Text, or else a list of lines and tuples. Those are taken as they are, and a bad one refuses them all.
+
+    In a text, the `speaker` takes the place of the first person.
+    """
     if not isinstance(facts, str):
         return _read_items(facts)
     lines = Lines(str(canonical(facts)), [], [])
     for number, line in enumerate(LINE_BREAK.split(lines.text)[::2], 1):
-        _read_line(line, number, lines)
+        _read_line(line, number, lines, speaker)
     return lines
 
 
-def parse(line: str) -> Statement:
+def parse(line: str, speaker: str | None = None) -> Statement:
     line = _DECORATION.sub("", line.strip().strip(_BLANK), 1).rstrip(",;")
     for opening, closing in _WRAPPERS.items() if line[:1] in "`[*'\"“\u2018" else ():
         inside = line[len(opening) : -len(closing)]
@@ -73,7 +77,7 @@ def parse(line: str) -> Statement:
     if "--" in relation:
         raise UnreadableError(f"it has `--` twice before the arrow; for the subject, {_QUOTE_IT}")
     confidence = _confidence(number) if bracket else DEFAULT_CONFIDENCE
-    subject, object_ = _name(line[:start], "subject"), _name(line[end + 3 :], "object")
+    subject, object_ = _name(line[:start], "subject", speaker), _name(line[end + 3 :], "object", speaker)
     return Statement(subject, _relation(relation), object_, confidence)
 
 
@@ -106,10 +110,10 @@ def show_name(name: Value) -> str:
     return text if plain else spell(name)
 
 
-def _read_line(line: str, number: int, lines: Lines) -> None:
+def _read_line(line: str, number: int, lines: Lines, speaker: str | None = None) -> None:
     try:
         if line.strip(_BLANK).strip():
-            lines.statements.append(parse(line))
+            lines.statements.append(parse(line, speaker))
     except UnreadableError as error:
         lines.dropped.append(Dropped(number, brief(line), str(error)))
 
@@ -151,9 +155,12 @@ def _confidence(text: str) -> float:
     return float(number)
 
 
-def _name(text: str, role: str) -> Value:
+def _name(text: str, role: str, speaker: str | None = None) -> Value:
     name = text.strip().strip(_BLANK).replace("\u00a0", " ")
-    if (inside := _unquoted(name)) is not None:
+    inside = _unquoted(name)
+    if speaker and (own := _FIRST_PERSON.match(inside or name)):
+        name = speaker if own[1] else f"{speaker}'s {own.string[own.end() :]}"
+    elif inside is not None:
         name = inside.strip()
     elif name.lower() in PRONOUNS:
         raise UnreadableError(f"the {role} is a pronoun; name who is meant, or {_QUOTE_IT}")

@@ -20,9 +20,14 @@ from lemmalog.values import Triple, Value
 def observe(
     space: Space, agent: str, facts: object, ts: object, speaker: str | None = None, thread: str | None = None
 ) -> Observed:
-    draft, said, effects = Draft(space, agent), lines.read(facts), Effects(space, ("edge", "escalation"))
+    draft, said = Draft(space, agent), lines.read(facts)
     at = time_of(ts, draft)
-    episode = draft.add_episode(said.text, at, speaker, thread)
+    return record(space, draft, said, at, draft.add_episode(said.text, at, speaker, thread))
+
+
+def record(space: Space, draft: Draft, said: lines.Lines, at: int, episode: str) -> Observed:
+    """Commit a draft with what an episode says."""
+    effects = Effects(space, ("edge", "escalation"))
     draft.state(said.statements, at, episode)
     commit = space.edit(draft.edits(), effects)
     counts, superseded = _classify(space, said.statements, at, effects)

@@ -1,4 +1,4 @@
-"""The operations of the memory, by the names that the interfaces and the wire give them.
+"""The operations of the memory and of recall, by the names that the interfaces and the wire give them.
 
 Each takes a space and then its arguments by name. One that writes leaves a prepared transaction. A module is imported
 when it is first needed, so that a process starts sooner.
@@ -12,19 +12,16 @@ from typing import Any
 from lemmalog.space.space import Space
 
 _MODULES = {
-    "observe": "observing",
-    "end": "observing",
-    "retract": "observing",
-    "set_clock": "observing",
-    "escalations": "escalations",
-    "resolve": "escalations",
-    "forget": "forgetting",
-    "preview_forget": "forgetting",
-    "history": "history",
-    "why": "why",
-    "evidence": "why",
-    "why_not": "why_not",
-    "what_if": "supposing",
+    "memory.observing": ("observe", "end", "retract", "set_clock"),
+    "memory.remembering": ("remember", "pending", "episode", "extracted"),
+    "memory.escalations": ("escalations", "resolve"),
+    "memory.forgetting": ("forget", "preview_forget"),
+    "memory.history": ("history",),
+    "memory.why": ("why", "evidence"),
+    "memory.why_not": ("why_not",),
+    "memory.supposing": ("what_if",),
+    "recall.searching": ("search",),
+    "recall.semantics": ("unembedded", "store_vectors", "similar", "mention", "suggest_aliases"),
 }
 
 
@@ -34,5 +31,6 @@ def perform(space: Space, operation: str, arguments: Mapping[str, object]) -> An
 
 @cache
 def _function(operation: str) -> Callable[..., Any]:
-    function: Callable[..., Any] = getattr(import_module(f"lemmalog.memory.{_MODULES[operation]}"), operation)
+    [module] = (module for module, own in _MODULES.items() if operation in own)
+    function: Callable[..., Any] = getattr(import_module(f"lemmalog.{module}"), operation)
     return function

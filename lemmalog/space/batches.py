@@ -135,14 +135,17 @@ class Batches:
                 del self.suspended[PRELUDE]
                 self._catalog.version += 1
 
-    def check_readable(self, names: Iterable[str]) -> None:
-        """Refuse to read a relation that depends on a suspended batch."""
+    def unreadable(self) -> Mapping[str, int]:
+        """The relations that depend on a suspended batch, each with that batch."""
         if self._unreadable_version != self._catalog.version:
             self._unreadable_version, sources = self._catalog.version, self.with_prelude()
             heads = {epoch: [rule.head.name for rule in sources[epoch].rules] for epoch in self.suspended}
             self._unreadable = {name: e for e, own in heads.items() for name in self._catalog.program.dependents(own)}
+        return self._unreadable
+
+    def check_readable(self, names: Iterable[str]) -> None:
         for name in names:
-            if (epoch := self._unreadable.get(name)) is not None:
+            if (epoch := self.unreadable().get(name)) is not None:
                 cause = f"`{name}` depends on the suspended batch {batch_id(epoch)}: {self.suspended[epoch]}"
                 remedy = "`forget` something" if epoch == PRELUDE else "uninstall the batch"
                 raise LimitError(cause, f"{remedy}, or restart with a higher limit")

@@ -32,6 +32,9 @@ class Demand:
         rules = [*(rule for unit in units if not unit.lazy for rule in unit.lowered), *moved.elements()]
         return self._graph.change(rules, (), write) if adding else self._graph.change((), rules, write)
 
+    def lazy_relations(self) -> Iterable[str]:
+        return self._lazy.keys()
+
     def is_timed(self, names: Iterable[str]) -> bool:
         """Whether one of these relations is `now`, or reads it through lazy rules."""
         return NOW.name in self._reached(names)

@@ -169,6 +169,7 @@ class Space:
     def purge(self) -> None:
         """Leave no trace, in memory or on disk, of what the space no longer holds."""
         self.subscriptions.restart_waiting()
+        self.transactions.follower = None
         self.transactions.faults.clear()
         self._goals.clear()
         self._readers.clear()
@@ -207,6 +208,13 @@ class Space:
         self._batches.check_readable(names)
         with self._readers.open(viewpoint) as reader:
             yield reader
+
+    def check_readable(self, names: Iterable[str]) -> None:
+        self._batches.check_readable(names)
+
+    def unstored(self) -> set[str]:
+        """The relations whose arrangements may lack rows: the lazy ones, and those that rest on a suspended batch."""
+        return {*self._batches.demand.lazy_relations(), *self._batches.unreadable()}
 
     def batches(self) -> list[Batch]:
         return self._batches.all()
@@ -254,6 +262,7 @@ class Space:
     def close(self) -> None:
         """Close the log and make the space unusable, so that its memory is freed with the last reference to it."""
         self.transactions.log.close()
+        self.transactions.follower = None
         self._readers.clear()
         self.graph.close()
         self.clock.close()

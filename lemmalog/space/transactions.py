@@ -5,7 +5,7 @@ up, and `commit` makes them all durable at once. Until then, their owner must te
 """
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any, Protocol, TypeVar
 
 from lemmalog.dataflow.graph import Graph
 from lemmalog.dataflow.kernels.arrangement import Arrangement
@@ -29,6 +29,16 @@ _FAULTY_RULES_KEPT = 1000
 _CHARACTERS_PER_CHANGE = 32
 
 
+class Follower(Protocol):
+    """Keeps something of its own up to date with the commits."""
+
+    def changes(self, changed: list[Arrangement]) -> Any:
+        """What it will need to know of a transaction that has just been propagated."""
+
+    def follow(self, changes: Any) -> bool:
+        """That transaction is committed. Returns whether it wants to hear of more."""
+
+
 class Transactions:
     """`time` reads the wall clock, or is the time at which a manual clock starts."""
 
@@ -48,7 +58,10 @@ class Transactions:
         self.erasing = False
         """Whether one of the prepared transactions is an erasure."""
         self.prepared: list[Record] = []
-        self._parts: list[dict[Feed, list[Part]]] = []
+        self._parts: list[tuple[dict[Feed, list[Part]], Any]] = []
+        """What each prepared transaction means to the feeds, and to the follower."""
+        self.follower: Follower | None = None
+        """Set it only while nothing is prepared. It is dropped when rows change in a way that it cannot follow."""
         self.waiters: list[Callable[[BaseException | None], object]] = []
         """Told once of the next commit, or of why it failed."""
         self.receipts = Receipts()
@@ -75,7 +88,7 @@ class Transactions:
             values, blocks, size = graph.export_changes(self.log.largest)
             for _, text, _ in installed or uninstalled:
                 size += len(text) // _CHARACTERS_PER_CHANGE
-            parts = feeds.changes(changed, graph.symbols, dropped)
+            parts = feeds.changes(changed, graph.symbols, dropped), self.follower and self.follower.changes(changed)
         except BaseException as error:
             self._roll_back(error)
             raise
@@ -135,7 +148,9 @@ class Transactions:
             raise
         self.publishing, self.prepared, self._parts, self.committed = True, [], [], self.epoch
         self._graph.commit()
-        for record, own in zip(records, parts, strict=True):
+        for record, (own, followed) in zip(records, parts, strict=True):
+            if followed and self.follower and not self.follower.follow(followed):
+                self.follower = None
             if record.receipts:
                 self.receipts.add(record.receipts)
                 self._signed.clear()
@@ -158,6 +173,7 @@ class Transactions:
     def abandon(self) -> None:
         """Take back all that is not committed, wherever an error or an interrupt has stopped it."""
         if self.publishing:
+            self.follower = None
             self._graph.commit()
         while not self._graph.is_idle():
             self._graph.abort()
@@ -165,12 +181,13 @@ class Transactions:
         self.supposing = self.publishing = self.erasing = self._graph.busy = False
         self.tidy()
 
-    def rebuild(self, write: Callable[[], object]) -> None:
+    def rebuild(self, write: Callable[[], list[Arrangement] | None]) -> None:
         """Make a change that is no epoch, and is neither logged nor published. What is prepared is committed first."""
         self.commit()
         self._graph.begin()
         try:
-            write()
+            if (changed := write()) and self.follower and self.follower.changes(changed):
+                self.follower = None
         except BaseException as error:
             self._roll_back(error)
             raise

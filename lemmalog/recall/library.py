@@ -1,0 +1,136 @@
+"""A space's search indexes. They are built for the first search, and follow the commits from then on.
+
+A commit only leaves its changes here, and the next search takes them in. Whatever the indexes cannot follow, such as an
+erasure, drops them whole.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from collections.abc import Iterable
+from typing import Any
+
+from lemmalog.dataflow.kernels.arrangement import Arrangement
+from lemmalog.dataflow.kernels.zset import ZSet
+from lemmalog.limits import FOREVER
+from lemmalog.memory.drafts import Episode, Observation
+from lemmalog.recall.episodes import Episodes
+from lemmalog.recall.facts import ALWAYS, TRIPLE, Facts
+from lemmalog.recall.terms import Analyzer
+from lemmalog.recall.vectors import Vectors
+from lemmalog.space.space import Space
+
+_OF_THE_PRELUDE = ("edge", "episode", "observation", "_vector")
+_LEAST_BACKLOG = 100_000
+
+Change = tuple[str, ZSet | None, ZSet]
+"""A relation, and the rows that it lost and gained."""
+
+
+def library_of(space: Space) -> Library:
+    """Up to date. Nothing may be prepared."""
+    library, space.transactions.follower = space.transactions.follower, None  # in case this is interrupted
+    if not isinstance(library, Library) or not library.is_usable(space):
+        library = Library(space)
+    library.catch_up()
+    space.transactions.follower = library
+    return library
+
+
+class Library:
+    def __init__(self, space: Space) -> None:
+        self._symbols, self._prelude, self._unread = space.graph.symbols, space.catalog.prelude, space.unstored()
+        self.analyzer = Analyzer()
+        self.facts, self.episodes = Facts(self.analyzer, bool(self._prelude.source)), Episodes(self.analyzer)
+        self.corrections: dict[str, Counter[Observation]] = {}
+        """For an episode, its observations that were withdrawn, or are ends."""
+        self._vectors: dict[str, Vectors] = {}
+        self._names: dict[str, None] = {}
+        tables = (table for table in space.graph.tables.values() if self._is_wanted(table.relation.name))
+        self._backlog: deque[Change] = deque((t.relation.name, None, t.contents(self._symbols)) for t in tables)
+        self._size = sum(rows.count for _, _, rows in self._backlog)
+        self._waiting = 0
+
+    def is_usable(self, space: Space) -> bool:
+        return self._unread == space.unstored() and not self.facts.is_wasteful()
+
+    def is_searched(self, name: str) -> bool:
+        """Whether a relation's rows are searched as they are."""
+        return not (
+            " " in name or name[0] == "_" or name in self._prelude.arities or name in ("now", "mentions", *self._unread)
+        )
+
+    def changes(self, changed: Iterable[Arrangement]) -> list[Change]:
+        return [(t.relation.name, *t.delta(self._symbols)) for t in changed if self._is_wanted(t.relation.name)]
+
+    def follow(self, changes: list[Change]) -> bool:
+        self._backlog += changes
+        self._waiting += sum(10 + gained.count + (lost.count if lost else 0) for _, lost, gained in changes)
+        return self._waiting < self._size + _LEAST_BACKLOG  # beyond which it is less work to start again
+
+    def vectors(self, model: str) -> Vectors:
+        if model not in self._vectors:
+            vectors = self._vectors[model] = Vectors()
+            for episode in self.episodes.all:
+                vectors.add_episode(episode.text)
+            for name in self._names:
+                vectors.add_name(name)
+        return self._vectors[model]
+
+    def catch_up(self) -> None:
+        while self._backlog:
+            name, lost, gained = self._backlog.popleft()
+            old: list[Any] = lost.rows(0, lost.count) if lost else []
+            new: list[Any] = gained.rows(0, gained.count)
+            self._size += len(new) - len(old) if lost else 0
+            if self.is_searched(name) or name == "edge":
+                self._take_facts(name, old, zip(new, gained.confidences(0, gained.count), strict=True))
+            elif name == "episode":
+                self._take_episodes(new)
+            elif name == "observation":
+                self._take_observations(old, new)
+            else:
+                for model, text, data in new:
+                    self.vectors(model).put(text, data)
+        self._waiting = 0
+
+    def _is_wanted(self, name: str) -> bool:
+        return self.is_searched(name) or (name in _OF_THE_PRELUDE and name in self._prelude.arities)
+
+    def _take_facts(self, name: str, old: list[Any], new: Iterable[tuple[Any, float]]) -> None:
+        """A row of numbers alone has nothing to be found by, and there may be millions."""
+        edges = name == "edge" and name in self._prelude.arities
+
+        def split(row: Any) -> tuple[str, Any, Any] | None:
+            if edges:  # which can be written as any plain fact
+                return (TRIPLE, row[:3], row[3:]) if all(type(time) is int for time in row[3:]) else None
+            return (name, row, ALWAYS) if str in map(type, row) or not row else None
+
+        gone = list(filter(None, map(split, old)))
+        for fact in gone:
+            self.facts.drop(*fact)
+        for row, confidence in new:
+            if parts := split(row):
+                self.facts.put(*parts, confidence)
+                for value in row[:3:2] if edges else ():
+                    self._take_name(value)
+        for relation, row, _ in gone:
+            self.facts.settle(relation, row)
+
+    def _take_name(self, value: object) -> None:
+        if isinstance(value, str) and value not in self._names:
+            self._names[value] = None
+            for vectors in self._vectors.values():
+                vectors.add_name(value)
+
+    def _take_episodes(self, rows: list[Any]) -> None:
+        for episode in sorted(map(Episode._make, rows), key=lambda episode: (len(episode.id), episode.id)):
+            self.episodes.add(episode)
+            for vectors in self._vectors.values():
+                vectors.add_episode(episode.text)
+
+    def _take_observations(self, old: list[Any], new: list[Any]) -> None:
+        for weight, rows in ((-1, old), (1, new)):
+            for each in map(Observation._make, rows):
+                if each.ends or each.withdrawn != FOREVER:
+                    self.corrections.setdefault(each.episode, Counter())[each] += weight
