@@ -3,10 +3,13 @@
 import os
 import re
 import reprlib
+import zlib
 from pathlib import Path
 
 from lemmalog.errors import UsageError
 
+OWNER = "owner"
+"""The file in a data folder that lists the addresses of the daemon that has it open."""
 _IPC = "ipc://"
 _HOME_SOCKET = f"{_IPC}~/.lemmalog/daemon.sock"
 _TCP = re.compile(r"tcp://[^\s/;]+:[0-9]{1,5}")
@@ -45,3 +48,23 @@ def default_data(*resolved: str) -> Path:
     """The folder beside the first socket file among these addresses, or beside the default one."""
     local = next((address for address in (*resolved, resolve(None)) if not is_tcp(address)), _HOME_SOCKET)
     return Path(str(socket_path(resolve(local))).removesuffix(".sock") + ".data")
+
+
+def locate(folder: str | os.PathLike[str]) -> Path:
+    if not isinstance(folder, str | os.PathLike) or not os.fspath(folder) or "\0" in os.fspath(folder):
+        raise UsageError(f"{folder!r} is not the path of a folder", "pass a path, such as ~/.lemmalog/data")
+    return Path(os.path.abspath(os.path.expanduser(folder)))
+
+
+def data_folder(data: str | None) -> Path | None:
+    """The folder that a command is told to use, by its option or else by `LEMMALOG_DATA`."""
+    data = os.environ.get("LEMMALOG_DATA") or None if data is None else data
+    return None if data is None else locate(data)
+
+
+def private_address(folder: Path) -> str:
+    """For the daemon of a folder, whose own path may be too long for a socket."""
+    if folder == default_data(home := resolve(_HOME_SOCKET)):
+        return home
+    path = os.fsencode(os.path.realpath(folder))
+    return resolve(f"{_IPC}~/.lemmalog/{zlib.crc32(path):08x}{zlib.adler32(path):08x}.sock")

@@ -125,6 +125,7 @@ class Client(_Closing):
     status = _awaited(Calls.status)
     overview = _awaited(Calls.overview)
     spaces = _awaited(Calls.spaces)
+    stop_daemon = _awaited(Calls.stop_daemon)
     drop_space = _awaited(Calls.drop_space)
     observe = _awaited(Calls.observe)
     end = _awaited(Calls.end)

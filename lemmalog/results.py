@@ -38,6 +38,8 @@ class Batch:
     warnings: Sequence[str] = ()
     faults: Sequence[Fault] = ()
     lazy: bool = False
+    derived: int = 0
+    """The number of rows that installing it added to the space, net."""
 
 
 class Answer(list[Row]):

@@ -65,6 +65,7 @@ ARGUMENTS: Signatures = {
     "open": {"bare": (bool, NoneType), "clock": _ANY, "create": (bool, NoneType)},
     "spaces": {},
     "overview": {},
+    "stop": {},
     "status": {},
     "drop_space": {},
     "install": {"text": _ANY, "lazy": (bool, NoneType), "ticket": _TICKET},
@@ -150,7 +151,15 @@ def decode_confidences(rows: Sequence[object], confidences: Sequence[float] | No
 
 
 def decode_batch(body: dict[str, Any]) -> Batch:
-    return Batch(body["id"], body["text"], body["epoch"], list(body["warnings"]), decode_faults(body), body["lazy"])
+    return Batch(
+        body["id"],
+        body["text"],
+        body["epoch"],
+        list(body["warnings"]),
+        decode_faults(body),
+        body["lazy"],
+        body.get("derived", 0),
+    )
 
 
 def decode_explanation(body: dict[str, Any]) -> Explanation:

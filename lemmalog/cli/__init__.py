@@ -8,6 +8,11 @@ import click
 from lemmalog.errors import Error
 
 _MODULES = {
+    "mcp": "mcp",
+    "repl": "repl",
+    "ui": "ui",
+    "import": "transfer",
+    "export": "transfer",
     "run": "run",
     "serve": "serve",
     "status": "status",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from lemmalog.address import default_data, resolve
+from lemmalog.address import data_folder, default_data, resolve
 from lemmalog.cli.options import limit_options
 from lemmalog.errors import UsageError
 from lemmalog.limits import Limits
@@ -23,7 +23,9 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     help="Repeatable.  [default: $LEMMALOG_ADDRESS, or ipc://~/.lemmalog/daemon.sock]",
 )
 @click.option(
-    "--data", metavar="DIR", help="The data folder.  [default: beside the socket, as ~/.lemmalog/daemon.data]"
+    "--data",
+    metavar="DIR",
+    help="The data folder.  [default: $LEMMALOG_DATA, or beside the socket, as ~/.lemmalog/daemon.data]",
 )
 @click.option("--in-memory", is_flag=True, help="Keep no data: spaces end with their worker.")
 @click.option(
@@ -57,9 +59,8 @@ def serve(
     addresses = [resolve(address) for address in listen or [None]]
     blanks = [blank.start() for _ in range(workers)]  # whose imports then overlap these
     from lemmalog.daemon import serve as daemon
-    from lemmalog.storage.folder import locate
 
-    folder = None if in_memory else default_data(*addresses) if data is None else locate(data)
+    folder = None if in_memory else data_folder(data) or default_data(*addresses)
     daemon.serve(addresses, folder, blanks, limits, log_level, key, access, metrics)
 
 

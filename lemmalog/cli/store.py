@@ -2,17 +2,16 @@
 
 import click
 
-from lemmalog.address import default_data
+from lemmalog.address import data_folder, default_data, locate
 from lemmalog.cli.fields import one_line
 from lemmalog.errors import StorageError
 from lemmalog.storage import backup as backups
-from lemmalog.storage.folder import locate
 
 _data = click.option(
     "--data",
     metavar="DIR",
-    default=lambda: default_data(),
-    show_default="that of the default daemon",
+    default=lambda: data_folder(None) or default_data(),
+    show_default="$LEMMALOG_DATA, or that of the default daemon",
     help="The data folder.",
 )
 

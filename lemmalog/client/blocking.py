@@ -78,6 +78,8 @@ class Client(Closing):
         self._endpoint, self._calls = endpoint, calls
         self._idle: list[Link] = []
         self._closed = False
+        self.revive: Callable[[], object] | None = None
+        """Called when a request finds no daemon."""
         self._pid = os.getpid()
 
     install = _blocking(Calls.install)
@@ -93,6 +95,7 @@ class Client(Closing):
     status = _blocking(Calls.status)
     overview = _blocking(Calls.overview)
     spaces = _blocking(Calls.spaces)
+    stop_daemon = _blocking(Calls.stop_daemon)
     drop_space = _blocking(Calls.drop_space)
     observe = _blocking(Calls.observe)
     end = _blocking(Calls.end)
@@ -140,6 +143,8 @@ class Client(Closing):
         link = self._borrow()
         try:
             if not link.connected:
+                if self.revive and request.operation not in ("poll", "release", "subscribe"):
+                    self.revive()
                 link.monitor.poll(round(WAIT_SECONDS * 1000))
                 link.check()
             result = self._converse(link, frames) if link.connected else self._endpoint.absent()

@@ -129,6 +129,10 @@ class Calls(RecallCalls):
         """The names of the daemon's spaces."""
         return list((yield from self._read("spaces")))
 
+    def stop_daemon(self) -> Call[None]:
+        """Have the daemon finish its requests and end."""
+        return self._read("stop")
+
     def drop_space(self, name: str) -> Call[int]:
         """Delete a space, and return the number of base facts that it held."""
         yield from self._read("spaces")  # waits for the daemon; the drop itself cannot safely be sent twice

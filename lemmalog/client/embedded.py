@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from lemmalog.address import locate
 from lemmalog.client.common import (
     Change,
     Closing,
@@ -77,7 +78,7 @@ def open(
     from lemmalog.storage import folder as folders  # SQLite is slow to import
     from lemmalog.storage import spaces
 
-    name, path = check_space_name(space), folders.locate(folder)
+    name, path = check_space_name(space), locate(folder)
     with ExitStack() as stack:
         stack.callback(os.close, folders.lock(path))
         if not spaces.exists(path, name):

@@ -18,7 +18,7 @@ from lemmalog.daemon.listeners import Listeners, Socket
 from lemmalog.daemon.overview import Monitor
 from lemmalog.daemon.replies import Replies
 from lemmalog.daemon.seats import Pending, Seat, Suspects
-from lemmalog.errors import Error, LimitError, ProtocolError, UnavailableError, failure, no_space
+from lemmalog.errors import AccessError, Error, LimitError, ProtocolError, UnavailableError, failure, no_space
 from lemmalog.logs import log
 from lemmalog.protocol import codec, messages
 from lemmalog.values import check_space_name
@@ -100,6 +100,11 @@ class Gateway:
                 raise UnavailableError("the daemon is stopping", "start it again")
             if header.operation == "spaces":
                 answer(*codec.encode_reply(number, sorted(name for name in self.spaces if rights.level(name) >= READ)))
+            elif header.operation == "stop":
+                if not rights.sees_daemon():
+                    raise AccessError(f"the client {rights.client!r} may not stop the daemon", 'grant it "*" = "admin"')
+                answer(*codec.encode_reply(number, None))
+                signal.raise_signal(signal.SIGTERM)
             elif header.operation == "overview":
                 self._monitor.survey(rights, lambda overview: answer(*codec.encode_reply(number, overview)))
             else:

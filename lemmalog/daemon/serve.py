@@ -42,7 +42,7 @@ def serve(
         listeners = Listeners(context, stack, key, access)
         for address in addresses:
             listeners.listen(address)
-        settings = Settings(limits, log_level, data, folder.lock(data) if data else None)
+        settings = Settings(limits, log_level, data, folder.lock(data, listeners.addresses.values()) if data else None)
         facts = {"addresses": list(listeners.addresses.values()), "data": data and str(data)}
         seats = [Seat() for _ in blanks]
         gateway = Gateway(

@@ -11,6 +11,7 @@ from functools import partial
 
 from lemmalog.dataflow.graph import Graph
 from lemmalog.dataflow.kernels.arrangement import Arrangement
+from lemmalog.dataflow.lowering import is_helper
 from lemmalog.errors import LimitError, UsageError
 from lemmalog.language.syntax import Relation
 from lemmalog.results import Batch, Commit
@@ -53,9 +54,17 @@ class Batches:
     def install(self, source: Source) -> Batch:
         epoch = self._transactions.epoch + 1
         installed = [(epoch, source.text, source.lazy)]
-        faults = self._transactions.prepare(partial(self.add, source), installed=installed).faults
+        derived = 0
+
+        def write() -> list[Arrangement]:
+            nonlocal derived
+            changed, is_private = self.add(source), self._catalog.prelude.is_private
+            derived = sum(t.growth() for t in changed if not (is_helper(t.relation) or is_private(t.relation.name)))
+            return changed
+
+        faults = self._transactions.prepare(write, installed=installed).faults
         warnings = list(self._catalog.warnings(source.rules))
-        return Batch(batch_id(epoch), source.text, epoch, warnings, faults, source.lazy)
+        return Batch(batch_id(epoch), source.text, epoch, warnings, faults, source.lazy, derived)
 
     def add(self, source: Source, also: Callable[[], object] | None = None) -> list[Arrangement]:
         """The whole of a transaction that installs a batch, and may `also` write facts."""

@@ -6,10 +6,12 @@ import os
 import re
 import secrets
 import time
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from lemmalog.errors import StorageError, UsageError
+from lemmalog.address import OWNER
+from lemmalog.errors import StorageError
 from lemmalog.storage.database import Database, Header, about, damage, sync
 
 SUFFIX = ".space"
@@ -17,14 +19,11 @@ FLOOR = "first-epoch"
 _LOCK_PATIENCE = 2.0  # the workers of a daemon that was killed take a moment to follow it
 
 
-def locate(folder: str | os.PathLike[str]) -> Path:
-    if not isinstance(folder, str | os.PathLike) or not os.fspath(folder) or "\0" in os.fspath(folder):
-        raise UsageError(f"{folder!r} is not the path of a folder", "pass a path, such as ~/.lemmalog/data")
-    return Path(os.path.abspath(os.path.expanduser(folder)))
+def lock(folder: Path, addresses: Iterable[str] = ()) -> int:
+    """Make the folder if need be, and own it until the returned descriptor and its copies are closed.
 
-
-def lock(folder: Path) -> int:
-    """Make the folder if need be, and own it until the returned descriptor and its copies are closed."""
+    A daemon leaves its `addresses` there, for the commands that are given only the folder.
+    """
     with about(folder), ExitStack() as stack:
         for missing in reversed([path for path in (folder, *folder.parents) if not path.exists()]):
             missing.mkdir(0o700, exist_ok=True)
@@ -35,11 +34,20 @@ def lock(folder: Path) -> int:
         while time.monotonic() < deadline:
             with suppress(BlockingIOError):
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                _sign(folder / OWNER, sorted(addresses))
                 stack.pop_all()
                 return descriptor
             time.sleep(0.01)
     fix = "close it there first; to share it, run `lemmalog serve --data` on it and use `lemmalog.connect`"
     raise StorageError(f"{folder} is open elsewhere", fix)
+
+
+def _sign(path: Path, addresses: list[str]) -> None:
+    with suppress(OSError):  # a full disk must not keep anyone from reading
+        path.unlink(missing_ok=True)
+        if addresses:
+            path.touch(0o600)
+            path.write_text("\n".join(addresses))
 
 
 def file_of(folder: Path, name: str) -> Path:

@@ -255,6 +255,10 @@ class Arrangement(Table):
         """The number of rows, with a settled change counted in."""
         return self.kept + self.gained.count
 
+    def growth(self) -> int:
+        """The number of rows that a settled change adds, net."""
+        return self.gained.count - self.lost.count
+
     def stored(self) -> int:
         """At least the number of rows that an export would have."""
         return self.kept + (self.shared.kept if self.shared is not None else 0)

@@ -1,0 +1,77 @@
+"""How a command reaches its space: the options that name it, and the connection."""
+
+import getpass
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, NamedTuple
+
+import click
+
+from lemmalog.client.blocking import Client, attach, connect
+from lemmalog.client.launch import Target
+
+_DAEMON_OPTIONS = [
+    click.option("--address", metavar="ADDRESS", help="[default: $LEMMALOG_ADDRESS, or ipc://~/.lemmalog/daemon.sock]"),
+    click.option("--data", metavar="DIR", help="Use the daemon of this data folder.  [default: $LEMMALOG_DATA]"),
+    click.option("--key", metavar="FILE", envvar="LEMMALOG_KEY", help="For TCP: this client's key."),
+    click.option("--server-key", metavar="KEY", envvar="LEMMALOG_SERVER_KEY", help="For TCP: the daemon's public key."),
+]
+_SPACE_OPTIONS = [
+    click.option("--space", default="default", envvar="LEMMALOG_SPACE", show_default=True, show_envvar=True),
+    click.option("--agent", envvar="LEMMALOG_AGENT", show_envvar=True, help="Who writes.  [default: your user name]"),
+    click.option("--bare", is_flag=True, help="If the space is new, make it plain Datalog."),
+]
+
+Command = Callable[..., Any]
+
+
+class Session(NamedTuple):
+    address: str | None
+    data: str | None
+    key: str | None
+    server_key: str | None
+    space: str = "default"
+    agent: str | None = None
+    bare: bool = False
+
+    def target(self) -> Target:
+        return Target.find(self.address, self.data)
+
+    def attach(self) -> Client:
+        """To a daemon that is running, with no space."""
+        return attach(self.target().address, self.key, self.server_key, timeout=2)
+
+    def connect(self, **options: Any) -> Client:
+        """The daemon is started if need be, now and for any later call but the poll of a subscription."""
+        target, keys = self.target(), {"key": self.key, "server_key": self.server_key}
+        target.start()
+        client = connect(
+            target.address, self.space, self.agent or _user(), bare=self.bare, timeout=30, **keys | options
+        )
+        client.revive = target.start
+        return client
+
+
+def daemon_options(command: Command, in_space: bool = False) -> Command:
+    """Pass a command a `Session` as its first argument."""
+
+    @wraps(command)
+    def with_session(**options: Any) -> Any:
+        return command(Session(**{name: options.pop(name) for name in Session._fields if name in options}), **options)
+
+    decorated: Command = with_session
+    for option in reversed([*(_SPACE_OPTIONS if in_space else ()), *_DAEMON_OPTIONS]):
+        decorated = option(decorated)
+    return decorated
+
+
+def space_options(command: Command) -> Command:
+    """The same, for a command that works in one space. Put it directly above the function."""
+    return daemon_options(command, in_space=True)
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (OSError, KeyError):  # a user id without a name, as in a container
+        return "agent"
