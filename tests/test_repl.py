@@ -166,6 +166,7 @@ def test_the_memorys_commands(memory):
     assert "Di Lo: x=1 is my tea" in says('remember speaker="Di Lo" x=1 is my tea\ncontext budget=99 tea')
     assert "new answer: X=Ed" in says("what if Di --boss--> Ed; rule b(X) :- current(_, boss, X) ? b(X)")
     assert "current(help, is, near) [0.9]  from ep" in says("help --is--> near\ndump\nexplain\nnow\nhelp why not")
+    assert "cannot be listed whole" in piped("dump believed", *memory, status=1)[0]
     assert "would erase" in says("forget preview=yes Bo")
     assert "Bo" in says("history Al B")
     assert "Bo" not in says("forget Bo\nhistory Al B")

@@ -58,7 +58,7 @@ def dump(state: State, call: Call) -> Reply:
             answer = state.memory.query(f"{name}({', '.join(f'C{n}' for n in range(arities[name]))})", **times)
         except RuleError:  # such as `believed`, whose time something else must bind
             if call.text:
-                raise
+                raise UsageError(f"`{name}` cannot be listed whole", "ask with `?`, and give it values") from None
             continue
         for row, confidence in texts.in_order(answer)[: max(state.limit - total, 0) if state.limit else None]:
             sources = sorted(show_value(state.shown(each)) for each in state.memory.evidence((name, row), **times))
