@@ -17,7 +17,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from lemmalog import texts
 from lemmalog.results import answer
-from lemmalog.ui.answers import order
+from lemmalog.ui.answers import window
 
 MARKUP = '<img src=x onerror=alert(1)>"), evil(X'
 RULES = """
@@ -189,7 +189,8 @@ def test_open_keeps_the_token_out_of_the_browsers_arguments(daemon, tmp_path):
 def test_answers_are_in_the_order_of_the_other_commands():
     rows = [(a, b) for a in ("b", 2.5, "1", -1) for b in (3, "a", 1)]
     expected = texts.in_order(answer(rows, [1.0] * len(rows), ("X", "Y"), 0, (), ()))
-    assert [rows[at] for at in order(rows)] == [row for row, _ in expected]
+    for start in range(len(rows) + 2):
+        assert [rows[at] for at in window(rows, start, 4)] == [row for row, _ in expected[start : start + 4]]
 
 
 def test_an_answer_is_explained_atom_by_atom(ui):
@@ -216,10 +217,10 @@ def test_large_things_come_in_small_replies(daemon):
         with inspect(daemon, "large") as ui:
             with ui.request("/api/feed") as response:
                 feed = updates(response)
-                assert (next(feed)["added"], next(iter(ui.ask("overview")["relations"]))["rows"]) == (28_000, 25_000)
-                mem.apply([*(("arc", (n, "x"), +1) for n in range(5000, 10_000)), ("note", ("new",), +1)])
+                assert next(feed)["added"] == 28_000
+                mem.apply([*(("arc", (n, "x"), +1) for n in range(5000, 105_000)), ("note", ("new",), +1)])
                 burst = next(feed)
-                assert (burst["added"], len(burst["events"])) == (5001, 40)
+                assert (burst["added"], len(burst["events"])) == (100_001, 40)
                 assert {event["relation"] for event in burst["events"]} == {"arc", "note"}
             while mem.status()["subscriptions"]:  # the page has gone
                 time.sleep(0.05)

@@ -43,7 +43,7 @@ export const ask = async (name, fields = {}, signal = null) => (await request(na
 
 export async function* stream(name, fields, signal) {
   const reader = (await request(name, fields, signal)).body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = "", chunk; !(chunk = await reader.read()).done; ) {
+  for (let rest = "", chunk; !(chunk = await reader.read()).done;) {
     const lines = (rest + chunk.value).split("\n");
     rest = lines.pop();
     for (const message of lines.map((line) => JSON.parse(line))) {
@@ -59,7 +59,7 @@ export const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, s
 export async function load(target, signal, make, source) {
   if (!target.firstChild) put(target, h("p.loading", "Loading…"));
   target.setAttribute("aria-busy", "true");
-  for (let waiting = true; waiting && !signal.aborted; ) {
+  for (let waiting = true; waiting && !signal.aborted;) {
     let content;
     try {
       [content, waiting] = [await make(), false];

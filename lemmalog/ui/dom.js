@@ -35,26 +35,51 @@ export const bytes = (n) => (n >= 1e6 ? `${(n / 1e6).toFixed(1)} MB` : `${(n / 1
 
 export function time(seconds) {
   const date = new Date(seconds * 1000);
-  return isNaN(date) ? String(seconds) : date.toISOString().replace(/(:00)?\.000Z/, "").replace("T", " ");
+  return isNaN(date)
+    ? String(seconds)
+    : date
+        .toISOString()
+        .replace(/(:00)?\.000Z/, "")
+        .replace("T", " ");
 }
 
 export const empty = (title, ...hint) => h("div.empty", h("strong", title), h("p", hint));
 export const remarks = (lines = []) => lines.map((line) => h("p.notice", line));
 export const section = (title, ...content) => h("section", h("h2", title), content);
 export const table = (heads, rows) =>
-  h("div.card.scroll", h("table", h("thead", h("tr", heads.map((head) => h("th", head)))), h("tbody", rows)));
+  h(
+    "div.card.scroll",
+    h(
+      "table",
+      h(
+        "thead",
+        h(
+          "tr",
+          heads.map((head) => h("th", head)),
+        ),
+      ),
+      h("tbody", rows),
+    ),
+  );
 
 /** An error with its fix and, given the text that was refused, a mark under the place. */
 export function problem(error, source) {
   const line = error.column && source?.split("\n")[(error.line ?? 1) - 1];
-  return h("div.problem", { role: "alert" },
+  return h(
+    "div.problem",
+    { role: "alert" },
     h("strong", error.cause ?? String(error)),
     line ? h("pre", `${line}\n${" ".repeat(error.column - 1)}^`) : null,
-    error.fix && h("p", `Fix: ${error.fix}.`));
+    error.fix && h("p", `Fix: ${error.fix}.`),
+  );
 }
 
 export const field = (name, label, value, placeholder = "") =>
-  h(`label.${name}`, h("span", label), h("input", { name, value, placeholder, autocomplete: "off", spellcheck: "false" }));
+  h(
+    `label.${name}`,
+    h("span", label),
+    h("input", { name, value, placeholder, autocomplete: "off", spellcheck: "false" }),
+  );
 
 /** Calls `submit` with the trimmed fields, by name. */
 export function form(submit, ...children) {
@@ -68,8 +93,15 @@ export function form(submit, ...children) {
 export function pager(start, size, total, turn) {
   const button = (label, to, enabled) => h("button", { disabled: !enabled, onclick: () => turn(to) }, label);
   const last = Math.floor((total - 1) / size) * size;
-  return total > size && h("div.pager",
-    h("span", `${number(start + 1)}–${number(Math.min(start + size, total))} of ${number(total)}`),
-    button("First", 0, start > 0), button("Previous", Math.max(0, start - size), start > 0),
-    button("Next", start + size, start < last), button("Last", last, start < last));
+  return (
+    total > size &&
+    h(
+      "div.pager",
+      h("span", `${number(start + 1)}–${number(Math.min(start + size, total))} of ${number(total)}`),
+      button("First", 0, start > 0),
+      button("Previous", Math.max(0, start - size), start > 0),
+      button("Next", start + size, start < last),
+      button("Last", last, start < last),
+    )
+  );
 }

@@ -1,13 +1,12 @@
 """What is known of one value: its neighbours, its timeline and the facts that name it. Also episodes and conflicts."""
 
 from dataclasses import asdict
-from itertools import islice
 from typing import Any
 
 from lemmalog.client.blocking import Client
 from lemmalog.errors import UsageError
 from lemmalog.reports import Entry
-from lemmalog.ui.answers import MOST_ROWS, order
+from lemmalog.ui.answers import MOST_ROWS, window
 from lemmalog.ui.overview import Relation, relations, variables
 from lemmalog.ui.spelling import read_count, read_value, write_row, write_value
 from lemmalog.values import Value
@@ -40,17 +39,19 @@ def episode(client: Client, name: str) -> dict[str, Any]:
 
 
 def escalations(client: Client, offset: str = "0") -> dict[str, Any]:
-    start, conflicts = read_count(offset), client.escalations()
-    listed = [
-        {
-            "subject": write_value(each.subject),
-            "relation": write_value(each.relation),
-            "values": write_row(each.values[:_MOST_VALUES]),
-            "total": len(each.values),
-        }
-        for each in islice(conflicts, start, start + _MOST_ESCALATIONS)
-    ]
-    return {"escalations": listed, "total": len(conflicts)}
+    """Values are fetched for one page only: `Client.escalations` would do so for all, at each change of the space."""
+    slots = client.query("escalation(S, R, _)")
+    listed = [_conflict(client, *slots[at]) for at in window(slots, read_count(offset), _MOST_ESCALATIONS)]
+    return {"escalations": listed, "total": len(slots)}
+
+
+def _conflict(client: Client, subject: Value, relation: Value) -> dict[str, Any]:
+    if relation == "alias_of":
+        values = client.query("alias(S, O)", {"S": subject})
+    else:
+        values = client.query("current(S, R, O)", {"S": subject, "R": relation})
+    shown = write_row(values[at][0] for at in window(values, 0, _MOST_VALUES))
+    return {"subject": write_value(subject), "relation": write_value(relation), "values": shown, "total": len(values)}
 
 
 def _use(client: Client, relation: Relation, column: int, value: Value, most: int) -> dict[str, Any]:
@@ -60,7 +61,7 @@ def _use(client: Client, relation: Relation, column: int, value: Value, most: in
     facts = []
     if 0 < (total := client.count(goal, bind)) <= MOST_ROWS:
         answer = client.query(goal, bind)
-        for at in order(answer)[:most]:
+        for at in window(answer, 0, most):
             row = write_row((*answer[at][:column], value, *answer[at][column:]))
             facts.append({"relation": relation.name, "row": row, "confidence": answer.confidences[at]})
     return {"relation": relation.name, "arity": relation.arity, "column": column, "total": total, "facts": facts}

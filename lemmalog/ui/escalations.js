@@ -8,7 +8,9 @@ const PAGE = 50;
 
 export function showEscalations(_, signal) {
   const result = h("div");
-  let start = 0, busy = false, stale = false;
+  let start = 0,
+    busy = false,
+    stale = false;
 
   async function turn(offset) {
     [start, stale] = [offset, busy];
@@ -19,7 +21,11 @@ export function showEscalations(_, signal) {
       if (total && !escalations.length) [start, stale] = [0, true];
       if (!total) return empty("No open conflicts", "One opens when a relation with no policy gets a second value.");
       return [
-        h("div.bar", h("span", "These values hold at once. Settle them with resolve, or declare a policy."), pager(offset, PAGE, total, turn)),
+        h(
+          "div.bar",
+          h("span", "These values hold at once. Settle them with resolve, or declare a policy."),
+          pager(offset, PAGE, total, turn),
+        ),
         escalations.map(card),
       ];
     });
@@ -33,9 +39,12 @@ export function showEscalations(_, signal) {
 }
 
 function card({ subject, relation, values, total }) {
-  const why = (each) => relation === '"alias_of"' ? whyFact("alias", [subject, each]) : whyFact("current", [subject, relation, each]);
-  return h("article.card",
+  const why = (each) =>
+    relation === '"alias_of"' ? whyFact("alias", [subject, each]) : whyFact("current", [subject, relation, each]);
+  return h(
+    "article.card",
     h("h3", value(subject), h("span.arrow", plain(relation)), h("span.dim", `${number(total)} at once`)),
     values.map((each) => h("div.line", h("span.fact", value(each)), why(each))),
-    total > values.length && h("div.line.dim", `and ${number(total - values.length)} more`));
+    total > values.length && h("div.line.dim", `and ${number(total - values.length)} more`),
+  );
 }

@@ -4,7 +4,9 @@ import { address, go, space, withProof } from "./api.js";
 import { clip, h, time } from "./dom.js";
 
 const FOREVER = "9223372036854775807";
-const TIME_COLUMNS = new Map([["edge", [3, 4, 5]], ["observation", [3, 7, 8]], ["episode", [1, 2]], ["believed", [3]]]);
+const TIME_COLUMNS = new Map(
+  Object.entries({ edge: [3, 4, 5], observation: [3, 7, 8], episode: [1, 2], believed: [3] }),
+);
 const WORDS = /^[\p{L}_][\p{L}\p{N}_.@/]*([ -][\p{L}\p{N}_.@/]+)*$/u;
 
 const isText = (spelt) => spelt.startsWith('"');
@@ -23,22 +25,42 @@ export function value(spelt) {
   if (spelt === FOREVER && space.memory) return h("span.moment", { title: spelt }, "forever");
   const shown = clip(plain(spelt), 120);
   if (spelt === "_" || isCut(spelt)) return h("bdi.value", { title: spelt }, shown);
-  return h(`a.value.${isText(spelt) ? "text" : "number"}`, { href: entityAddress(spelt), title: spelt }, h("bdi", shown));
+  return h(
+    `a.value.${isText(spelt) ? "text" : "number"}`,
+    { href: entityAddress(spelt), title: spelt },
+    h("bdi", shown),
+  );
+}
+
+/** A value that stands in these columns of these relations. If one of them holds times, it is shown as a date. */
+export function valueAt(spelt, places) {
+  const timed = ([relation, column]) =>
+    relation === "now" || (space.memory && TIME_COLUMNS.get(relation)?.includes(column));
+  const isTime = places.some(timed) && /^-?\d{1,12}$/.test(spelt);
+  return isTime ? h("span.moment", { title: spelt }, time(Number(spelt))) : value(spelt);
 }
 
 export function fact(relation, row) {
   if (space.memory && relation === "current") {
     return h("span.fact", value(row[0]), " ", h("span.arrow", h("bdi", clip(plain(row[1]), 60))), " ", value(row[2]));
   }
-  const times = relation === "now" ? [0] : (space.memory && TIME_COLUMNS.get(relation)) || [];
-  const cell = (spelt, column) => times.includes(column) && /^-?\d{1,12}$/.test(spelt)
-    ? h("span.moment", { title: spelt }, time(Number(spelt))) : value(spelt);
-  return h("span.fact", h("b", relation), "(", row.map((spelt, column) => [column > 0 && ", ", cell(spelt, column)]), ")");
+  const cell = (spelt, column) => valueAt(spelt, [[relation, column]]);
+  return h(
+    "span.fact",
+    h("b", relation),
+    "(",
+    row.map((spelt, column) => [column > 0 && ", ", cell(spelt, column)]),
+    ")",
+  );
 }
 
 export const confidence = (level) =>
-  h("span.confidence", { title: `Confidence ${level}` },
-    h("span.meter", h("span", { style: { width: `${level * 100}%` } })), String(Number(level.toPrecision(3))));
+  h(
+    "span.confidence",
+    { title: `Confidence ${level}` },
+    h("span.meter", h("span", { style: { width: `${level * 100}%` } })),
+    String(Number(level.toPrecision(3))),
+  );
 
 export function prove(why, { bind, valid_at, known_at } = {}) {
   go(withProof({ why, bind, why_valid_at: valid_at || null, why_known_at: known_at || null }));
@@ -58,12 +80,17 @@ export const factLine = ({ relation, row, confidence: level }) =>
   h("div.line", fact(relation, row), confidence(level), whyFact(relation, row));
 
 export const episodeCard = ({ at, agent, speaker, thread, text }) =>
-  h("blockquote",
+  h(
+    "blockquote",
     h("div.dim", `${time(at)} UTC, by `, h("b", agent), speaker && `, said by ${speaker}`, thread && `, in ${thread}`),
-    h("pre", dedent(text)));
+    h("pre", dedent(text)),
+  );
 
 export function dedent(text) {
-  const lines = text.trimEnd().replace(/^\s*\n/, "").split("\n");
-  const margin = Math.min(...lines.filter((line) => line.trim()).map((line) => line.search(/\S/)));
+  const lines = text
+    .trimEnd()
+    .replace(/^\s*\n/, "")
+    .split("\n");
+  const margin = lines.reduce((least, line) => (line.trim() ? Math.min(least, line.search(/\S/)) : least), Infinity);
   return lines.map((line) => line.slice(margin)).join("\n");
 }

@@ -12,8 +12,10 @@ let log = null;
 
 export function showFeed({ goal = "" }, signal) {
   if (log?.goal !== goal) log = { goal, since: null, columns: null, list: h("div.updates") };
-  const own = log, notes = h("div");
-  let paused = false, controller;
+  const own = log,
+    notes = h("div");
+  let paused = false,
+    controller;
 
   function restart() {
     controller?.abort();
@@ -30,10 +32,14 @@ export function showFeed({ goal = "" }, signal) {
   restart();
   return [
     h("h1", "Live feed"),
-    form((fields) => go({ view: "feed", goal: fields.goal || null }),
+    form(
+      (fields) => go({ view: "feed", goal: fields.goal || null }),
       field("goal", "Goal", goal, space.memory ? "current and your relations" : "all relations"),
-      h("button.primary", "Follow"), h("button", { type: "button", onclick: toggle }, "Pause")),
-    notes, own.list,
+      h("button.primary", "Follow"),
+      h("button", { type: "button", onclick: toggle }, "Pause"),
+    ),
+    notes,
+    own.list,
   ];
 }
 
@@ -69,21 +75,30 @@ function add(own, { updates, skipped }) {
 
 function card(own, { epoch, snapshot, cleared = [], added, retracted, events }) {
   const more = added + retracted - events.length;
-  return h("article.card",
-    h("h3", `Epoch ${epoch}`,
-      snapshot ? h("span.dim", `snapshot of ${count(added, "row")}`) : [
-        added > 0 && h("span.plus", `+${number(added)}`), retracted > 0 && h("span.minus", `−${number(retracted)}`)]),
+  return h(
+    "article.card",
+    h(
+      "h3",
+      `Epoch ${epoch}`,
+      snapshot
+        ? h("span.dim", `snapshot of ${count(added, "row")}`)
+        : [added > 0 && h("span.plus", `+${number(added)}`), retracted > 0 && h("span.minus", `−${number(retracted)}`)],
+    ),
     cleared.map((relation) => h("div.line.retracted", h("span.sign", "−"), h("span.fact", `all of ${relation}`))),
     events.map((event) => line(own, event, snapshot)),
-    more > 0 && h("div.line.dim", events.length ? `and ${number(more)} more` : "Too many to list. Changes appear above."));
+    more > 0 &&
+      h("div.line.dim", events.length ? `and ${number(more)} more` : "Too many to list. Changes appear above."),
+  );
 }
 
 function line({ goal, columns }, { added, relation, row, confidence: level }, snapshot) {
   const label = added ? "why" : "why not";
   const binding = () => columns.map((name, at) => [at > 0 && ", ", h("span.dim", `${name} = `), value(row[at])]);
-  return h(`div.line.${snapshot ? "held" : added ? "added" : "retracted"}`,
+  return h(
+    `div.line.${snapshot ? "held" : added ? "added" : "retracted"}`,
     h("span.sign", snapshot ? "·" : added ? "+" : "−"),
     goal ? h("span.fact", columns.length ? binding() : "true") : fact(relation, row),
     confidence(level),
-    goal ? whyAnswer(goal, columns, row, {}, label) : whyFact(relation, row, {}, label));
+    goal ? whyAnswer(goal, columns, row, {}, label) : whyFact(relation, row, {}, label),
+  );
 }

@@ -1,21 +1,21 @@
 """One page's subscription, boiled down to messages of a bounded size.
 
-An update keeps its first few events and counts the rest, and a message keeps its last few updates and counts the rest.
+A message has the digests of the last few updates, and counts the others.
 """
 
 import time
-from collections import Counter, deque
+from collections import deque
 from itertools import islice
 from typing import Any
 
 from lemmalog.client.blocking import Client
-from lemmalog.client.common import Closing, Subscription
+from lemmalog.client.common import Closing
 from lemmalog.language.parser import parse_goal
-from lemmalog.results import Added, Cleared, Retracted, Update
+from lemmalog.ui.digests import Digests
 from lemmalog.ui.overview import relations
-from lemmalog.ui.spelling import read_count, write_row
+from lemmalog.ui.spelling import read_count
 
-_MOST_EVENTS, _MOST_UPDATES, _MOST_RELATIONS = 40, 25, 500
+_MOST_UPDATES, _MOST_RELATIONS = 25, 500
 _LARGEST_SNAPSHOT = 20_000
 _QUIET_SECONDS, _GATHER_SECONDS = 0.5, 0.15
 
@@ -26,7 +26,7 @@ class Tail(Closing):
     def __init__(self, client: Client, goal: str = "", since: str = "") -> None:
         self._client, self._goal = client, goal
         self._since = read_count(since) if since else None
-        self._subscription: Subscription | None = None
+        self._subscription: Digests | None = None
         self._arities: dict[str, int] = {}
         self._goals: dict[str, str] = {}
         self._opened = False
@@ -39,7 +39,7 @@ class Tail(Closing):
         seen, deadline = 0, time.monotonic() + _QUIET_SECONDS
         while (left := deadline - time.monotonic()) > 0 and (update := self._poll(left)):
             deadline = min(deadline, time.monotonic() + _GATHER_SECONDS)
-            updates.append(_summary(update, len(self._goals) or 1))
+            updates.append(update)
             seen += 1
         if self._find_goals():
             self._subscribe()  # which has these epochs again, with what they did to the new relations
@@ -73,7 +73,7 @@ class Tail(Closing):
             return self._client.count(self._goal)
         return sum(each.rows or 0 for each in relations(self._client) if each.name in self._goals)
 
-    def _poll(self, seconds: float) -> Update | None:
+    def _poll(self, seconds: float) -> dict[str, Any] | None:
         if self._subscription:
             return self._subscription.poll(seconds)
         time.sleep(seconds)
@@ -94,33 +94,4 @@ class Tail(Closing):
     def _subscribe(self) -> None:
         self.close()
         goals = [self._goal] if self._goal else list(self._goals.values())
-        self._subscription = self._client.subscribe(goals, since=self._since) if goals else None
-
-
-def _summary(update: Update, goals: int) -> dict[str, Any]:
-    """Its sample takes from each goal and kind of event in turn, so that a large change hides no small one."""
-    kinds = Counter(map(type, update.events))
-    runs: dict[tuple[type, str], list[Added | Retracted]] = {}
-    for event in update.events:
-        if not isinstance(event, Cleared) and len(run := runs.setdefault((type(event), event.goal), [])) < _MOST_EVENTS:
-            run.append(event)
-    turns = sorted((turn, at) for at, run in enumerate(runs.values()) for turn in range(len(run)))[:_MOST_EVENTS]
-    shares = Counter(at for _, at in turns)
-    snapshot = kinds[Cleared] == goals
-    return {
-        "epoch": str(update.epoch),
-        "snapshot": snapshot,
-        "cleared": [] if snapshot else [event.relation for event in update.events if isinstance(event, Cleared)],
-        "added": kinds[Added],
-        "retracted": kinds[Retracted],
-        "events": [
-            {
-                "added": isinstance(event, Added),
-                "relation": event.relation,
-                "row": write_row(event.row),
-                "confidence": event.confidence,
-            }
-            for at, run in enumerate(runs.values())
-            for event in run[: shares[at]]
-        ],
-    }
+        self._subscription = Digests(self._client, goals, self._since) if goals else None

@@ -10,9 +10,15 @@ import { showOperators } from "./operators.js";
 import { showProof } from "./proof.js";
 import { showQuery } from "./query.js";
 
-const VIEWS = new Map(Object.entries({
-  feed: showFeed, query: showQuery, entity: showEntity, escalations: showEscalations, operators: showOperators,
-}));
+const VIEWS = new Map(
+  Object.entries({
+    feed: showFeed,
+    query: showQuery,
+    entity: showEntity,
+    escalations: showEscalations,
+    operators: showOperators,
+  }),
+);
 const TROUBLES = { UnavailableError: "Waiting for the daemon", AccessError: "No access", Gone: "Inspector stopped" };
 const $ = (id) => document.getElementById(id);
 const shown = new Map();
@@ -20,10 +26,12 @@ let builtinOpen = true;
 
 /** Draws a part of the page anew if its fields have changed. What it was doing is aborted. */
 function draw(id, fields, show, again) {
-  const key = JSON.stringify(fields), before = shown.get(id);
+  const key = JSON.stringify(fields),
+    before = shown.get(id);
   if (before?.key === key && !again) return;
   before?.controller.abort();
-  const controller = new AbortController(), typing = $(id).contains(document.activeElement) && document.activeElement.name;
+  const controller = new AbortController(),
+    typing = $(id).contains(document.activeElement) && document.activeElement.name;
   shown.set(id, { key, controller });
   put($(id), show(fields, controller.signal));
   const inputs = [...$(id).querySelectorAll("input")];
@@ -35,7 +43,8 @@ function draw(id, fields, show, again) {
 function route(again) {
   if (takeToken()) shown.forEach((part) => (part.key = null));
   if (!space.epoch) return;
-  const fields = Object.entries(place()), view = VIEWS.has(place().view) ? place().view : "feed";
+  const fields = Object.entries(place()),
+    view = VIEWS.has(place().view) ? place().view : "feed";
   const part = (ofProof) => Object.fromEntries(fields.filter(([name]) => PROOF.includes(name) === ofProof));
   const inProof = $("proof").contains(document.activeElement) || document.activeElement.matches(".why");
   for (const link of $("views").children) link.ariaCurrent = link.dataset.view === view ? "page" : null;
@@ -46,18 +55,26 @@ function route(again) {
 
 function showRelations() {
   const link = ({ name, arity, rows, goal }) =>
-    h("a", { href: address({ view: "query", goal }), title: goal },
-      h("span", name, h("small", `/${arity}`)), h("span.dim", rows === null ? "lazy" : number(rows)));
+    h(
+      "a",
+      { href: address({ view: "query", goal }), title: goal },
+      h("span", name, h("small", `/${arity}`)),
+      h("span.dim", rows === null ? "lazy" : number(rows)),
+    );
   const own = space.relations.filter((each) => !each.builtin);
   const builtin = space.relations.filter((each) => each.builtin).sort((a, b) => (b.rows > 0) - (a.rows > 0));
   const ontoggle = (event) => (builtinOpen = event.target.open);
-  put($("relations"),
-    h("h2", "Your relations"), own.length ? own.map(link) : h("p.dim", "None yet"),
-    space.memory && h("details", { open: builtinOpen, ontoggle }, h("summary", h("h2", "Built in")), builtin.map(link)));
+  put(
+    $("relations"),
+    h("h2", "Your relations"),
+    own.length ? own.map(link) : h("p.dim", "None yet"),
+    space.memory && h("details", { open: builtinOpen, ontoggle }, h("summary", h("h2", "Built in")), builtin.map(link)),
+  );
 }
 
 function showOverview(overview) {
-  const first = !space.epoch, before = JSON.stringify(space.relations);
+  const first = !space.epoch,
+    before = JSON.stringify(space.relations);
   Object.assign(space, overview);
   document.title = `${space.space} · Lemmalog`;
   put($("space"), space.space);

@@ -37,7 +37,7 @@ def _witness(client: Client, text: str, bind: dict[str, Value], times: Times) ->
         atoms = [atom for atom in goal.atoms if not atom.negated]
         answer = client.query(", ".join(map(str, (*goal.atoms, *goal.comparisons))), bind, **times)
         if not answer:
-            raise UsageError("this is no longer an answer", "run the query again")
+            raise UsageError("no facts fit the goal with these values", "to see why not, name a fact without `_`")
         best = answer[answer.confidences.index(max(answer.confidences))]
         bind = bind | dict(zip(answer.columns, best, strict=True))
     values: dict[Term, Value] = {Variable(name): value for name, value in bind.items()}
