@@ -333,3 +333,7 @@ def test_an_empty_bare_space_fills_up_and_outlasts_its_daemon(page, start_daemon
         expect(page.locator(".pill text")).to_have_text(["2", "3"])
         page.go_back()
         expect(page.locator(".line .fact")).to_have_text(["Y = 3"])
+        page.get_by_role("button", name="Pause").click()
+        mem.load("arc", [(2, 4)])
+        page.get_by_role("button", name="Resume").click()
+        expect(page.locator(".added .fact")).to_have_text(["Y = 4"])
