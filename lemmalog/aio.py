@@ -119,6 +119,8 @@ class Client(_Closing):
     query = _awaited(Calls.query)
     query_deep = query
     count = _awaited(Calls.count)
+    import_parts = _awaited(Calls.import_parts)
+    dump = _awaited(Calls.dump)
     batches = _awaited(Calls.batches)
     relations = _awaited(Calls.relations)
     explain = _awaited(Calls.explain)

@@ -2,8 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from importlib import import_module
 from itertools import repeat
+from operator import itemgetter
+from typing import Any
 
+from lemmalog.errors import UsageError
 from lemmalog.values import Row, Value, spell
 
 
@@ -51,6 +55,45 @@ class Answer(list[Row]):
     epoch: int
     faults: Sequence[Fault]
     warnings: Sequence[str]
+
+    def to_pandas(self, confidence: str | None = None) -> Any:
+        """A DataFrame with a column for each variable, and one for the confidences if `confidence` names it."""
+        pandas = _library("pandas")
+        columns = {
+            name: pandas.Series(values, dtype=object if _is_mixed(values) else None)
+            for name, values in self._by_column(confidence).items()
+        }
+        return pandas.DataFrame(columns, index=pandas.RangeIndex(len(self)))
+
+    def to_polars(self, confidence: str | None = None) -> Any:
+        """The same for Polars. A column that mixes text with numbers has the type `Object`."""
+        polars = _library("polars")
+        columns = [
+            polars.Series(name, values, dtype=polars.Object if _is_mixed(values) else None, strict=False)
+            for name, values in self._by_column(confidence).items()
+        ]
+        return polars.DataFrame(columns)
+
+    def _by_column(self, confidence: str | None) -> dict[str, Sequence[Value]]:
+        if confidence in self.columns:
+            raise UsageError(f"the answer has a column `{confidence}` already", "give the confidences another name")
+        columns: dict[str, Sequence[Value]] = {
+            name: list(map(itemgetter(at), self)) for at, name in enumerate(self.columns)
+        }
+        return columns if confidence is None else columns | {confidence: self.confidences}
+
+
+def _is_mixed(values: Sequence[Value]) -> bool:
+    """Whether any one type would change some of these values."""
+    kinds = set(map(type, values))
+    return len(kinds) > 1 and (str in kinds or any(type(value) is int and abs(value) > 2**53 for value in values))
+
+
+def _library(name: str) -> Any:
+    try:
+        return import_module(name)
+    except ImportError:
+        raise UsageError(f"{name} is not installed", f"run `pip install {name}`") from None
 
 
 def answer(

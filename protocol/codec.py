@@ -37,6 +37,12 @@ def pack(value: object) -> bytes:
     return frame
 
 
+def join(frames: Collection[bytes]) -> bytes:
+    """The array of values that are packed already."""
+    header: bytes = msgpack.Packer(buf_size=16).pack_array_header(len(frames))
+    return header + b"".join(frames)
+
+
 def _plain(value: Any) -> object:
     """A row or a value of a type that msgpack does not know, such as NumPy's."""
     if isinstance(value, Collection) and not isinstance(value, Set | Mapping) and getattr(value, "ndim", None) != 0:

@@ -92,6 +92,8 @@ ARGUMENTS: Signatures = {
         "bind": _ANY,
         "ticket": _TICKET,
     },
+    "import": {"agent": _TEXT, "parts": _ARRAY, "upload": (str, NoneType), "ticket": _TICKET},
+    "dump": {},
     "bundle": {"bodies": _ARRAY},
     "query": {"goal": _ANY, "bind": _ANY, **_TIMES},
     "count": {"goal": _ANY, "bind": _ANY, **_TIMES},

@@ -78,6 +78,25 @@ class Cursor(Handle):
 
 
 @dataclass(eq=False)
+class Dump(Handle):
+    """A cursor over the contents of a space."""
+
+    items: Iterator[tuple[int, Any]]
+    _done: bool = False
+
+    def page(self, size: int = PAGE_BYTES) -> tuple[Any, Any, int]:
+        page = []
+        while size > 0 and (item := next(self.items, None)):
+            page.append(item[1])
+            size -= item[0] + _RUN_BYTES
+        self._done = size > 0
+        return page, None, size
+
+    def is_done(self) -> bool:
+        return self._done
+
+
+@dataclass(eq=False)
 class Stream(Handle):
     """A subscription. It keeps the last page until the next is asked for, in case the client gave up on the reply."""
 
@@ -134,7 +153,7 @@ class Handles:
     def __init__(self, timer: Callable[[], float]) -> None:
         self._timer = timer
         self.all: dict[str, Handle] = {}
-        self._transfers: dict[str, Upload | Cursor] = {}
+        self._transfers: dict[str, Upload | Cursor | Dump] = {}
 
     @staticmethod
     def new_name() -> str:
@@ -142,7 +161,7 @@ class Handles:
 
     def keep(self, handle: Handle, name: str | None = None) -> str:
         name = name or self.new_name()
-        if isinstance(handle, Upload | Cursor) and name not in self._transfers:
+        if isinstance(handle, Upload | Cursor | Dump) and name not in self._transfers:
             if sum(other.space is handle.space for other in self._transfers.values()) >= MAX_TRANSFERS:
                 raise LimitError(f"the space has {MAX_TRANSFERS:,} uploads and cursors", "finish or release some")
             self._transfers[name] = handle

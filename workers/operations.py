@@ -5,6 +5,7 @@ from typing import Any
 
 from lemmalog.errors import LimitError, ProtocolError
 from lemmalog.limits import Limits
+from lemmalog.memory.dumping import contents, describe
 from lemmalog.memory.operations import perform
 from lemmalog.protocol import messages, records
 from lemmalog.space.batches import batch_id
@@ -12,7 +13,7 @@ from lemmalog.space.readers import viewpoint
 from lemmalog.space.receipts import Summary
 from lemmalog.space.space import Space
 from lemmalog.values import check_label
-from lemmalog.workers.handles import Cursor, Handles, Upload
+from lemmalog.workers.handles import Cursor, Dump, Handles, Upload
 
 
 class Operations:
@@ -25,7 +26,7 @@ class Operations:
     def perform(self, space: Space, operation: str, arguments: dict[str, Any]) -> Any:
         if operation in messages.MEMORY:
             return records.encode(perform(space, operation, arguments))
-        return getattr(self, operation)(space, **arguments)
+        return getattr(self, "import_" if operation == "import" else operation)(space, **arguments)
 
     def summarize(self, space: Space, operation: str, result: Any) -> Summary:
         return records.summarize(result) if operation in messages.MEMORY else space.transactions.epoch
@@ -76,6 +77,14 @@ class Operations:
             raise ProtocolError("the upload holds rows, not changes", "stage it without a `width`")
         return messages.encode_commit(space.apply(changes, source, check_label(agent, "agent"), **guard))
 
+    def import_(self, space: Space, agent: str, parts: Any, upload: str | None) -> object:
+        if upload is not None and (parts := self._claim(space, upload, parts)).width is not None:
+            raise ProtocolError("the upload holds rows, not parts", "stage it without a `width`")
+        return messages.encode_commit(perform(space, "import_parts", {"agent": agent, "parts": parts}))
+
+    def dump(self, space: Space) -> object:
+        return describe(space) | {"cursor": self._handles.keep(Dump(space, contents(space)))}
+
     def query(self, space: Space, goal: str, bind: Any, **times: object) -> object:
         columns, rows, epoch, warnings, faults = space.query(goal, bind, viewpoint(**times))
         cursor = Cursor(space, rows)
@@ -91,7 +100,8 @@ class Operations:
         }
 
     def fetch(self, space: Space, cursor: str) -> object:
-        found = self._handles.find(space, cursor, Cursor)
+        dumping = isinstance(self._handles.all.get(cursor), Dump)
+        found = self._handles.find(space, cursor, Dump) if dumping else self._handles.find(space, cursor, Cursor)
         page, confidences, _ = found.page()
         if found.is_done():
             self._handles.pop(cursor)

@@ -17,6 +17,7 @@ _CONTROL = re.compile(f"[{_CONTROLS}]")
 _FORMULA = "=+@\\-\uff1d\uff0b\uff20\uff0d"
 # A spreadsheet that separates at semicolons starts a cell after each one, whatever the quotes say.
 _HIDDEN_FORMULA = re.compile(rf';(?=[\s"\\]*[{_FORMULA}])')
+_COMMA_FORMULA = re.compile(rf',(?=[\s"\\]*[{_FORMULA}])')
 _AWKWARD = re.compile(rf'\A(?:[\s"{_FORMULA}]|\Z)|\s\Z|[{_CONTROLS}]|{_HIDDEN_FORMULA.pattern}')
 _STARTS_NUMBER = re.compile(r"\n[-0-9]")
 
@@ -90,6 +91,14 @@ def to_field(value: Value) -> Value:
     numeral = exact(value) is not None
     awkward = (value[0] == "+" or from_token(value) != value) if numeral else _AWKWARD.search(value)
     return _HIDDEN_FORMULA.sub(_escape, to_term(value)) if awkward else value
+
+
+def to_tabbed_field(value: Value) -> Value:
+    """As `to_field`, for TSV. Nothing quotes a comma there, and a spreadsheet may start a cell after it."""
+    field = to_field(value)
+    if isinstance(field, str) and _COMMA_FORMULA.search(field):
+        return _COMMA_FORMULA.sub(_escape, _HIDDEN_FORMULA.sub(_escape, to_term(value)))
+    return field
 
 
 def from_field(field: str) -> Value:

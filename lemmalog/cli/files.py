@@ -62,7 +62,7 @@ def _matching(stem: str, relations: Collection[str]) -> list[str]:
 class Table:
     """The file of one relation."""
 
-    def __init__(self, path: Path, relation: str, columns: Sequence[Column]) -> None:
+    def __init__(self, path: Path, relation: str, columns: Sequence[Column], tabs: bool = False) -> None:
         self.path = path
         self.relation = relation
         self._columns = columns
@@ -70,7 +70,7 @@ class Table:
         self._header: list[str] | None = None
         with about(path):
             self.size = path.stat().st_size
-            self._separator, self._skip = find_separator(path, self._width)
+            self._separator, self._skip = find_separator(path, self._width, tabs)
             blocks = read_blocks(path, self._separator, self._skip, _ignore)
             records = chain.from_iterable(block.records(self._width) for block in blocks)
             self.top = Top(relation, columns, list(islice(records, BLOCK)))
@@ -85,9 +85,12 @@ class Table:
 
     def rows(self, progress: Callable[[int], object] = _ignore, verbatim: bool = False) -> Iterator[Row]:
         """The facts. `verbatim` accepts totals, repeated headers and spellings that would not order as they read."""
-        return chain.from_iterable(self._batches(progress, verbatim))
+        return chain.from_iterable(rows for _, rows in self.blocks(progress, verbatim))
 
-    def _batches(self, progress: Callable[[int], object], verbatim: bool) -> Iterator[Iterable[Row]]:
+    def blocks(
+        self, progress: Callable[[int], object] = _ignore, verbatim: bool = False
+    ) -> Iterator[tuple[Block, Iterable[Row]]]:
+        """The same, a block of the file at a time."""
         width, last = self._width, None
         suspicious = not (verbatim or self.written_here)
         with about(self.path):
@@ -98,7 +101,7 @@ class Table:
                 if fields:
                     last = block
                     columns = [self._values(block, at, fields[at::width], verbatim) for at in range(width)]
-                    yield zip(*columns, strict=True) if self._columns else [()]
+                    yield block, zip(*columns, strict=True) if self._columns else [()]
             if last and suspicious:
                 _refuse_total(list(last.records(width))[-1])
 
@@ -173,8 +176,12 @@ class Headers:
 def open_tables(
     files: Mapping[str, Path], relations: Mapping[str, Sequence[Column]], headers: Headers, warn: Warn
 ) -> list[Table]:
-    """The tables, each placed at its first fact. Each file is evidence about the first rows of the others."""
-    tables = [Table(path, name, relations[name]) for name, path in files.items()]
+    """The tables, each placed at its first fact."""
+    return place_tables([Table(path, name, relations[name]) for name, path in files.items()], headers, warn)
+
+
+def place_tables(tables: list[Table], headers: Headers, warn: Warn) -> list[Table]:
+    """Place each at its first fact. Each file is evidence about the first rows of the others."""
     foreign = [table.top for table in tables if table.top.records and not table.written_here]
     verdicts = [top.judge(0) for top in foreign]
     values = {

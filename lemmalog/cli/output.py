@@ -3,11 +3,13 @@
 import csv
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from operator import itemgetter
 from pathlib import Path
+from typing import TextIO
 
-from lemmalog.cli.fields import TRUE, header_for, one_line, to_field, to_term
+from lemmalog.cli.fields import TRUE, header_for, one_line, to_field, to_tabbed_field, to_term
 from lemmalog.cli.records import about
 from lemmalog.errors import UsageError
 from lemmalog.values import Row, Value
@@ -88,18 +90,32 @@ def prepare_folder(folder: Path, results: Sequence[Result], facts: Path | None, 
 
 def write_file(folder: Path, result: Result, rows: Sequence[Row], progress: Progress) -> None:
     """Replaces the result's file once the new one is whole."""
-    path = result.path(folder)
-    partial = folder / f".lemmalog-{os.getpid()}.partial"
+    with replacing(result.path(folder)) as file:
+        write_table(file, result.columns, rows, ",", progress)
+
+
+@contextmanager
+def replacing(path: Path, mode: int = 0o666) -> Iterator[TextIO]:
+    """A new file, which takes the place of `path` if the block completes."""
+    partial = path.with_name(f".lemmalog-{os.getpid()}.partial")
     with about(path):
         try:
-            with partial.open("w", encoding="utf-8", newline="") as file:
-                writer = csv.writer(file, lineterminator="\n")
-                if result.columns:
-                    writer.writerow(header_for(result.columns))
-                    for block in _blocks(rows, to_field, progress):
-                        writer.writerows(block)
-                elif rows:
-                    writer.writerow([TRUE])
+            partial.unlink(missing_ok=True)
+            descriptor = os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+            with open(descriptor, "w", encoding="utf-8", newline="") as file:
+                yield file
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def write_table(
+    file: TextIO, columns: Sequence[str], rows: Sequence[Row], separator: str, progress: Progress = int
+) -> None:
+    writer = csv.writer(file, delimiter=separator, lineterminator="\n")
+    if columns:
+        writer.writerow(header_for(columns))
+        for block in _blocks(rows, to_field if separator == "," else to_tabbed_field, progress):
+            writer.writerows(block)
+    elif rows:
+        writer.writerow([TRUE])

@@ -8,6 +8,7 @@ import csv
 import io
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,8 +16,9 @@ from itertools import chain, islice, tee
 from pathlib import Path
 from typing import NamedTuple
 
+from lemmalog.cli.fields import is_own_header
 from lemmalog.errors import DataError, Error
-from lemmalog.limits import MAX_TEXT
+from lemmalog.limits import MAX_ARITY, MAX_TEXT
 
 BLOCK = 500
 _SEPARATORS = ",;\t"
@@ -44,9 +46,12 @@ def about(subject: object) -> Iterator[None]:
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator["io.TextIOWrapper[io.BufferedReader]"]:
-    """The file as Unicode, without its byte-order mark and with `\\n` for every kind of line end."""
-    with path.open("rb") as binary, io.TextIOWrapper(binary, json.detect_encoding(binary.peek(4))) as text:
+def open_text(path: Path, newline: str | None = None) -> Iterator["io.TextIOWrapper[io.BufferedReader]"]:
+    """The file as Unicode, without its byte-order mark and by default with `\\n` for every kind of line end."""
+    with (
+        path.open("rb") as binary,
+        io.TextIOWrapper(binary, json.detect_encoding(binary.peek(4)), newline=newline) as text,
+    ):
         try:
             yield text
         except UnicodeDecodeError:
@@ -76,6 +81,12 @@ class Block:
             if regular and "\ufeff" not in "".join(self.lines) and list(map(str.strip, fields)) == fields
             else None
         )
+
+    def line_numbers(self, width: int) -> Iterable[int]:
+        """Where each of the `records` starts."""
+        if len(self.lines) == len(self.rows) and self.regular_fields(width) is not None:
+            return range(self.first_line, self.first_line + len(self.lines))
+        return [record.line for record in self.records(width)]
 
     def records(self, width: int) -> Iterator[Record]:
         """The rows that are not empty, without unquoted padding and without empty fields beyond the width."""
@@ -130,15 +141,41 @@ def read_blocks(path: Path, separator: str, skip: int, progress: Callable[[int],
             position = text.buffer.tell()
 
 
-def find_separator(path: Path, width: int) -> tuple[str, int]:
-    """The separator that gives rows of this width, and the number of lines (0 or 1) that only declare it."""
+def _first_lines(path: Path) -> tuple[list[str], str | None]:
+    """The top of a file, and the separator that its first line declares, if it does."""
     # The limit is global. It leaves room for the longest value with every character escaped.
     csv.field_size_limit(max(csv.field_size_limit(), 8 * MAX_TEXT))
     with open_text(path) as text:
         lines = text.readlines(1 << 16)
-    if lines and (declared := _DECLARATION.fullmatch(lines[0])) and declared[1] not in '" ':
-        return declared[1], 1
-    usual = "\t" if path.suffix.lower() == ".tsv" else ","
+    declared = _DECLARATION.fullmatch(lines[0]) if lines else None
+    return (lines[1:], declared[1]) if declared and declared[1] not in '" ' else (lines, None)
+
+
+def find_width(path: Path, tabs: bool) -> int:
+    """The number of columns of a table that nothing else describes: what most rows have, but for empty last ones."""
+    lines, declared = _first_lines(path)
+    candidates = [(0, 1)]
+    for separator in declared or ("\t" if tabs else _SEPARATORS):
+        if widths := Counter(_widths(lines, separator, MAX_ARITY + 1)):
+            width = max(widths, key=lambda width: (widths[width], width))
+            if (filled := min(width, max(_widths(lines, separator, 0)))) > 1:
+                candidates.append((widths[width], filled))
+    if tabs and len(candidates) == 1 and not declared and len(lines) > 1 and "\t" not in "".join(lines):
+        return 1 if is_own_header([lines[0].strip()]) else find_width(path, False)
+    most = max(rows for rows, _ in candidates)
+    best = [width for rows, width in candidates if rows == most]
+    if len(set(best)) > 1 and "\t" not in "".join(lines):
+        fix = "add a first line `sep=,` or `sep=;`"
+        raise DataError("both commas and semicolons split the rows into columns", fix, 1)
+    return best[-1]
+
+
+def find_separator(path: Path, width: int, tabs: bool = False) -> tuple[str, int]:
+    """The separator that gives rows of this width, and the number of lines (0 or 1) that only declare it."""
+    lines, declared = _first_lines(path)
+    if declared:
+        return declared, 1
+    usual = "\t" if tabs or path.suffix.lower() == ".tsv" else ","
     widths = {separator: _widths(lines, separator, width) for separator in dict.fromkeys([usual, *_SEPARATORS])}
     # A table with the wrong number of columns must be refused, not read as fewer and longer fields.
     for separator in "\t;" if width == 1 else "\t":

@@ -89,6 +89,8 @@ class Client(Closing):
     query = _blocking(Calls.query)
     query_deep = query
     count = _blocking(Calls.count)
+    import_parts = _blocking(Calls.import_parts)
+    dump = _blocking(Calls.dump)
     batches = _blocking(Calls.batches)
     relations = _blocking(Calls.relations)
     explain = _blocking(Calls.explain)

@@ -1,6 +1,6 @@
-"""The operations on a space of the daemon, as calls. Each but `drop_space` rides out a restart."""
+"""The operations on a space of the daemon, as calls. Each but `drop_space` and `dump` rides out a restart."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ from lemmalog.client.feed import Feed
 from lemmalog.client.memory import Bind, plain_bind, times
 from lemmalog.client.recall import Embedder, Extractor, RecallCalls
 from lemmalog.client.requests import Call, Request, ask, persist
-from lemmalog.client.writes import Writer, split
+from lemmalog.client.writes import Writer, pack_parts, split
 from lemmalog.protocol import messages, records
 from lemmalog.results import Answer, Batch, Commit, Explanation, answer
 from lemmalog.rows import Integers, Rows, check_rows
@@ -104,6 +104,20 @@ class Calls(RecallCalls):
     ) -> Call[int]:
         """The number of rows that satisfy a goal."""
         return self._read("count", goal=goal, bind=plain_bind(bind), **times(valid_at, known_at))
+
+    def import_parts(self, parts: Iterable[Sequence[Any]]) -> Call[Commit]:
+        """Write these parts, which the wire specification defines, as one transaction."""
+        write = self._writer.write("import", pack_parts(parts), None, agent=self._agent, parts=())
+        return messages.decode_commit((yield from write))
+
+    def dump(self, start: Callable[[dict[str, Any]], object], take: Callable[[Any], object]) -> Call[None]:
+        """Give `start` the epoch and kind of the space, and then `take` each batch and run of claims of that epoch."""
+        page = yield from self._read("dump")
+        start({name: page[name] for name in ("epoch", "bare", "clock")})
+        while page["cursor"] is not None:
+            page = yield self._request("fetch", cursor=page["cursor"])
+            for item in page["rows"]:
+                take(item)
 
     def batches(self) -> Call[list[Batch]]:
         """The installed batches, oldest first."""

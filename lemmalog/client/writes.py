@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, count, islice
 from typing import Any
@@ -96,6 +96,28 @@ def split(items: Iterable[object]) -> tuple[list[object], Iterable[bytes]]:
     if len(first) <= _MOST_INLINE and len(codec.pack(first)) <= messages.PAGE_BYTES:
         return first, ()
     return [], _chunks(chain(first, remaining))
+
+
+def pack_parts(parts: Iterable[Sequence[Any]]) -> Iterator[bytes]:
+    """Chunks of the parts of an import, which are large enough to be measured one by one."""
+    frames, size = list[bytes](), 0
+    for frame in chain.from_iterable(map(_part_frames, parts)):
+        if frames and size + len(frame) > messages.PAGE_BYTES:
+            yield codec.join(frames)
+            frames, size = [], 0
+        frames.append(frame)
+        size += len(frame)
+    yield codec.join(frames)
+
+
+def _part_frames(part: Sequence[Any]) -> Iterator[bytes]:
+    frame = codec.pack(part)
+    if len(frame) <= codec.MAX_MESSAGE // 4 or part[0] != "facts" or len(part[3]) == 1:
+        yield frame
+        return
+    del frame
+    for half in (slice(len(part[3]) // 2), slice(len(part[3]) // 2, None)):
+        yield from _part_frames([each[half] if isinstance(each, list | tuple) else each for each in part])
 
 
 def _chunks(items: Iterator[object]) -> Iterator[bytes]:

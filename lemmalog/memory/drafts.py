@@ -1,7 +1,5 @@
 """Gathers the base facts of one transaction of the memory. prelude/timeline.dl says what they mean."""
 
-import unicodedata
-import zlib
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -9,13 +7,13 @@ from lemmalog.dataflow.kernels import inspection
 from lemmalog.errors import UsageError
 from lemmalog.limits import FOREVER
 from lemmalog.memory.lines import Statement
+from lemmalog.names import fold, spelling
 from lemmalog.reports import Suggestion
 from lemmalog.space.goals import Bind
 from lemmalog.space.space import Edit, Space
-from lemmalog.values import Row, Triple, Value, check_label, is_numeral
+from lemmalog.values import Row, Triple, Value, check_label
 
 ALIAS_OF = "alias_of"
-_SEPARATORS = str.maketrans("", "", " \t_-.")
 
 
 class Observation(NamedTuple):
@@ -65,24 +63,12 @@ def observations(space: Space, since: int = -FOREVER, **given: Value) -> dict[Ob
     return dict(zip((Observation(**each) for each in fields), found.confidences(0, found.count), strict=True))
 
 
-def fold(name: str) -> str:
-    """What the spellings of a name have in common."""
-    plain = (
-        name if name.isascii() else (c for c in unicodedata.normalize("NFKD", name) if not "\u0300" <= c <= "\u036f")
-    )
-    return "".join(plain).casefold().translate(_SEPARATORS)
-
-
-def spelling(name: Value) -> Row | None:
-    """The row of `_spelling` by which other spellings find a name. Its key is a small integer, which takes no room."""
-    if not isinstance(name, str) or is_numeral(name) or not any(map(str.isalpha, name)):
-        return None
-    return zlib.crc32(fold(name).encode()) >> 1, name
-
-
 class Draft:
-    def __init__(self, space: Space, agent: str) -> None:
+    def __init__(self, space: Space, agent: str, suggesting: bool = True) -> None:
+        """Without `suggesting`, new names are recorded but not looked up."""
         require_prelude(space)
+        self._suggesting = suggesting
+        self._spelt: set[Value] = set()
         self._space, self._agent = space, check_label(agent, "agent")
         self.now = space.clock.read()
         self._issued: list[Row] = rows(space, "_issued(Episodes, Observations)")
@@ -145,7 +131,8 @@ class Draft:
 
     def edits(self) -> list[Edit]:
         counts = [*(("_issued", row, -1) for row in self._issued), ("_issued", (self._episodes, self._order), 1)]
-        return [*self._edits, Edit(counts, "")]
+        spellings = [("_spelling", row, 1) for row in map(spelling, self._spelt) if row]
+        return [*self._edits, Edit([*spellings, *counts], "")]
 
     def _is_written(self, relation: str, row: Row) -> bool:
         table = self._space.catalog.written.get(relation)
@@ -161,6 +148,9 @@ class Draft:
             self.change([("_accepted", triple, -1) for triple in stale])
 
     def _spell(self, names: Iterable[Value]) -> None:
+        if not self._suggesting:
+            self._spelt.update(names)
+            return
         new = []
         for row in filter(None, map(spelling, names)):
             key, name = row[0], str(row[1])

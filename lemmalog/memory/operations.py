@@ -16,6 +16,7 @@ _MODULES = {
     "memory.remembering": ("remember", "pending", "episode", "extracted"),
     "memory.escalations": ("escalations", "resolve"),
     "memory.forgetting": ("forget", "preview_forget"),
+    "memory.importing": ("import_parts",),
     "memory.history": ("history",),
     "memory.why": ("why", "evidence"),
     "memory.why_not": ("why_not",),

@@ -80,6 +80,28 @@ class Batches:
 
         return self.demand.change(source.units, True, write)
 
+    def restore(self, sources: Mapping[int, Source], also: Callable[[], object]) -> Commit:
+        """Install batches under their old numbers in a space that has none. `also` writes the facts, theirs too.
+
+        The epoch jumps to the highest number, so that no later batch gets the same. As in a recovery, a broken
+        integrity rule does not stand in the way.
+        """
+        transactions, rules = self._transactions, [rule for source in sources.values() for rule in source.rules]
+        self._catalog.check(rules)
+
+        def write() -> None:
+            self._catalog.add(rules)
+            self._graph.run.undos.append(self.sources.clear)
+            self._graph.run.undos.append(partial(setattr, transactions, "epoch", transactions.epoch))
+            self.sources.update(sources)
+            transactions.epoch = max(transactions.epoch, max(sources, default=0) - 1)
+            also()
+
+        units = [unit for source in sources.values() for unit in source.units]
+        installed = [(epoch, source.text, source.lazy) for epoch, source in sources.items()]
+        change = partial(self.demand.change, units, True, write)
+        return transactions.prepare(change, installed=installed, is_epoch=lambda _: True)
+
     def uninstall(self, batch: object) -> Commit:
         epoch = next((epoch for epoch in self.sources if batch_id(epoch) == batch), None)
         if epoch is None:

@@ -83,7 +83,7 @@ class Space:
             self._batches.recover({})
 
     def install(self, text: str, lazy: bool = False) -> Batch:
-        source = self._parse(text, lazy)
+        source = self.parse(text, lazy)
         return self._sparing(self._batches.install, source)
 
     def uninstall(self, batch: str) -> Commit:
@@ -137,6 +137,12 @@ class Space:
         """A transaction of several sources, at the time that the caller has read from the clock."""
         return self._sparing(self.transactions.prepare, partial(self._edit, edits, witness))
 
+    def absorb(self, write: Callable[[], object], batches: dict[int, Source] | None = None) -> Commit:
+        """A transaction of whatever facts `write` puts in the graph. With `batches`, see `Batches.restore`."""
+        if batches is not None:
+            return self._sparing(self._batches.restore, batches, write)
+        return self._sparing(self.transactions.prepare, partial(self.graph.change, (), (), write))
+
     def erase(self, edits: Sequence[Edit], witness: Witness) -> Commit:
         """As `edit`, but no rule can refuse it. Call `commit` before anything else."""
 
@@ -181,7 +187,7 @@ class Space:
         self, rules: str | None, edits: Callable[[], Sequence[Edit]], witness: Witness, read: Callable[[], Result]
     ) -> tuple[Result, Sequence[Fault]]:
         """What `read` makes of the space with these rules and edits, all at one time, and their faults."""
-        source = None if rules is None else self._parse(rules, False)
+        source = None if rules is None else self.parse(rules, False)
         self.clock.read()
         self.transactions.supposing = True
         try:
@@ -294,7 +300,7 @@ class Space:
                 if not self.subscriptions.end_running(error):
                     raise
 
-    def _parse(self, text: str, lazy: bool) -> Source:
+    def parse(self, text: str, lazy: bool) -> Source:
         """A batch that is about to be added."""
         source = self._batches.parse(text, bool(lazy), checked=True)
         self.transactions.tidy()

@@ -1,0 +1,93 @@
+"""CSV and TSV files, as observations if their header says so, or else as the rows of a plain relation."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from lemmalog.cli.columns import Column
+from lemmalog.cli.fields import TRUE
+from lemmalog.cli.files import Table, place_tables
+from lemmalog.cli.headers import quote
+from lemmalog.cli.records import about, find_width
+from lemmalog.errors import DataError, Error
+from lemmalog.transfer import observations
+from lemmalog.transfer.parts import Input, Options, Part, Report, Said, episodes, facts_part
+
+_PREAMBLE = 10
+
+Schema = Callable[[Input], tuple[str, Sequence[Column] | None]]
+"""The relation that a file's rows are of, and its columns if the space knows them."""
+
+
+def read(files: Sequence[Input], options: Options, schema: Schema, report: Report) -> dict[Input, Iterator[Part]]:
+    """The top of every file is examined at once. The rest is read as the parts are taken."""
+    parts, plain = {}, []
+    for file in files:
+        if options.relation is None and (found := _open_observations(file, options)):
+            parts[file] = episodes(file, _observations(*found, options))
+        else:
+            plain.append(table := _open_rows(file, schema))
+            parts[file] = _rows(file, table, options)
+    place_tables(plain, options.headers, report.notes.append)
+    return parts
+
+
+def _open(file: Input, relation: str, columns: Sequence[Column] | None = None) -> Table:
+    tabs = file.format == "tsv"
+    if columns is None:
+        with about(file.path):
+            columns = [Column() for _ in range(find_width(file.path, tabs))]
+    return Table(file.path, relation, columns, tabs)
+
+
+def _open_rows(file: Input, schema: Schema) -> Table:
+    relation, columns = schema(file)
+    table = _open(file, relation, columns)
+    if columns is None and [record.fields for record in table.top.records] == [[TRUE]]:
+        return _open(file, relation, [])
+    return table
+
+
+def _rows(file: Input, table: Table, options: Options) -> Iterator[Part]:
+    for block, rows in table.blocks(verbatim=options.verbatim):
+        yield facts_part(file.place(block.first_line), table.relation, list(rows), options)
+
+
+def _open_observations(file: Input, options: Options) -> tuple[Table, list[int | None]] | None:
+    try:
+        table = _open(file, "observation")
+    except DataError:
+        if options.observations:
+            raise
+        return None  # the arity of its relation may settle what is unclear
+    top, width = table.top.records[:_PREAMBLE], len(table.top.columns)
+    with about(file.path):
+        for index, (line, fields) in enumerate(top if options.headers.everywhere is not False else ()):
+            if observations.names_observation(fields):
+                if above := next((each for each in top[:index] if all(each.fields[1:3]) and each.fields[2:]), None):
+                    raise DataError(f"{quote(above.fields)} is above the header", "move or delete it", above.line)
+                if len(fields) != width:
+                    table = _open(file, "observation", [Column() for _ in fields])
+                table.skip_header(index)
+                try:
+                    return table, observations.positions(fields, options)
+                except Error as error:
+                    raise DataError(error.cause, error.fix, line) from None
+        if not options.observations:
+            for line, fields in top[:1] if options.headers.everywhere is None and not table.written_here else ():
+                if len(set(map(observations.field_of, fields)).intersection(observations.FIELDS[:3])) == 2:
+                    fix = "name the columns subject, relation and object, or pass --relation to read plain rows"
+                    raise DataError(f"{quote(fields)} is nearly the header of observations", fix, line)
+            return None
+        if top and not 3 <= width <= len(observations.FIELDS):
+            raise DataError(f"the table has {width} columns", f"give it 3 to 6: {', '.join(observations.FIELDS)}", 1)
+    for column, name in zip(table.top.columns, observations.FIELDS, strict=False):
+        column.names.append(name)
+    place_tables([table], options.headers, str)
+    return table, [at if at < width else None for at in range(len(observations.FIELDS))]
+
+
+def _observations(table: Table, where: list[int | None], options: Options) -> Iterator[Said]:
+    reader, width = observations.Reader(options, typed=False), len(table.top.columns)
+    for block, rows in table.blocks(verbatim=options.verbatim):
+        with about(table.path):
+            said = [reader.read(line, row, where) for line, row in zip(block.line_numbers(width), rows, strict=True)]
+        yield from said
