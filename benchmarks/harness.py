@@ -51,8 +51,8 @@ class Daemon:
             command = [sys.executable, "-P", "-m", "lemmalog", "serve", *self._options]
             self.process = subprocess.Popen(command, stderr=log)
 
-    def connect(self, space="default"):
-        return lemmalog.connect(self.address, space, bare=True, timeout=60)
+    def connect(self, space="default", bare=True):
+        return lemmalog.connect(self.address, space, bare=bare, timeout=60)
 
     def kill(self):
         self.process.kill()

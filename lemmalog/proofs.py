@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from lemmalog.errors import brief
+from lemmalog.times import show_time
 from lemmalog.values import Row, Value, show_value, spell
 
 _DEEPEST_INDENT = 40
-_MEMBERS_SHOWN = 20
+_MEMBERS_SHOWN, _SOURCES_SHOWN = 20, 5
 
 
 def show_fact(relation: str, row: Iterable[Value | None]) -> str:
@@ -62,12 +63,27 @@ class Proof:
         pending: list[tuple[int, Proof | str]] = [(0, self)]
         while pending:
             depth, step = pending.pop()
-            text = step if isinstance(step, str) else step._line(step in shown)
+            observed = None if isinstance(step, str) else step._as_observed()
+            text = step if isinstance(step, str) else observed or step._line(step in shown)
             lines.append("  " * min(depth, _DEEPEST_INDENT) + (f"[{depth}] " if depth > _DEEPEST_INDENT else "") + text)
-            if isinstance(step, Proof) and step not in shown:
+            if isinstance(step, Proof) and step not in shown and not observed:
                 shown.add(step)
                 pending += reversed(list(step._below(depth + 1)))
         return "\n".join([*lines, *self.warnings])
+
+    def _as_observed(self) -> str | None:
+        """One line for an observed triple, in place of the timeline's steps, which are alike for all."""
+        edge = self.premises[0] if self.relation == "current" and self.label == "valid_now" and self.premises else None
+        if not edge or edge.label not in ("adding", "replacing") or len(edge.row) != 6 or type(edge.row[3]) is not int:
+            return None
+        said = (
+            step for member in edge.members for step in member if step.row[:3] == self.row and step.row[4:5] == (0,)
+        )
+        sources = list(dict.fromkeys(str(source) for step in said for source in step.sources))
+        more = len(sources[_SOURCES_SHOWN:]) + edge.omitted
+        origin = ", ".join(sources[:_SOURCES_SHOWN]) + f" and {more:,} more" * bool(more)
+        fact = show_fact(self.relation, self.row)
+        return f"{fact}  [{self.confidence:.6g}]  since {show_time(edge.row[3])}, from {origin}" if sources else None
 
     def _line(self, repeated: bool) -> str:
         fact = show_fact(self.relation, self.row)

@@ -2,8 +2,10 @@
 
 import math
 import numbers
+import re
 import reprlib
 from datetime import UTC, date, datetime, timedelta
+from typing import Any
 
 from lemmalog.errors import UsageError
 from lemmalog.limits import MAX_TIME
@@ -39,6 +41,13 @@ def check_time(time: object, role: str) -> int | None:
     if not _MIN_TIME <= time <= MAX_TIME:  # type: ignore[operator]
         raise UsageError(f"{refusal} of the years 1 to 9999", "pass seconds, not milliseconds")
     return int(math.floor(time))  # noqa: RUF046 (NumPy's floor is its own type)
+
+
+def read_time(given: Any) -> Any:
+    """Where times come as text, digits are seconds, and nothing is None. All else is left for `check_time`."""
+    if not isinstance(given, str):
+        return given
+    return int(given) if re.fullmatch(r"\s*-?[0-9]{1,30}\s*", given) else given or None
 
 
 def check_clock(clock: object) -> int | None:

@@ -94,10 +94,21 @@ def daemon():
 
 
 @pytest.fixture
+def home(monkeypatch, cli):
+    """A new user's home folder. The daemon that a command starts there is stopped afterwards."""
+    with tempfile.TemporaryDirectory() as folder:
+        monkeypatch.setenv("HOME", folder)
+        for name in [name for name in os.environ if name.startswith("LEMMALOG_")]:
+            monkeypatch.delenv(name)
+        yield Path(folder)
+        cli("stop")
+
+
+@pytest.fixture
 def cli():
-    def run(*arguments, status=0):
+    def run(*arguments, status=0, **options):
         command = [sys.executable, "-P", "-m", "lemmalog", *map(str, arguments)]
-        result = subprocess.run(command, capture_output=True, text=True)
+        result = subprocess.run(command, capture_output=True, text=True, **{"input": ""} | options)
         assert (result.returncode, "Traceback" in result.stderr) == (status, False), result.stderr
         return result.stdout + result.stderr
 

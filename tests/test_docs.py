@@ -1,6 +1,7 @@
 """The examples in the documentation run, and its links lead somewhere."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,18 @@ def test_python_examples_meet_their_own_assertions(example, daemon, monkeypatch)
     exec(example, {})
 
 
+def test_the_commands_print_what_their_page_shows(home, cli, monkeypatch):
+    monkeypatch.setenv("LEMMALOG_AGENT", "ann")
+    steps = re.findall(r"^\$ lemmalog (.*)\n((?:[^$`].*\n)*)", (ROOT / "docs/commands.md").read_text(), re.MULTILINE)
+    assert steps
+    assert [(command, cli(*shlex.split(command))) for command, _ in steps] == steps
+
+
+def test_the_first_commands_of_the_readme_recall_a_fact(home, cli):
+    commands = re.findall(r"^lemmalog (?!ui)(.*)", (ROOT / "README.md").read_text(), re.MULTILINE)
+    assert "Ann --manager--> Bob" in [cli(*shlex.split(command, comments=True)) for command in commands][-1]
+
+
 @pytest.mark.parametrize("example", blocks("prolog"))
 def test_rules_install(example, mem):
     assert mem.install(example).epoch == 1
@@ -30,5 +43,6 @@ def test_rules_install(example, mem):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_pages_and_headings(page):
     for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        headings = re.findall(r"^#+ (.*)", (page.parent / (path or page.name)).read_text(), re.MULTILINE)
+        text = (page.parent / (path or page.name)).read_text(errors="replace")  # which may be a picture
+        headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
         assert anchor in ["", *(heading.lower().replace(" ", "-") for heading in headings)]

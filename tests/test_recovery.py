@@ -137,7 +137,7 @@ def test_sigterm_drains_and_leaves_tidy_files(start_daemon):
             mem.count("p(X)")
         os.kill(daemon.worker(), signal.SIGCONT)
         assert (writing.result().epoch, daemon.process.wait(), daemon.events("worker died")) == (1, 0, [])
-    assert [path.suffix for path in daemon.data.iterdir()] == [".space"]
+    assert sorted(path.suffix or path.name for path in daemon.data.iterdir()) == [".space", "owner"]
     with lemmalog.open(daemon.data, space="s") as embedded:
         assert embedded.query("p(X)") == [(1,)]
 
@@ -229,7 +229,7 @@ def test_a_folder_that_is_in_use_or_damaged_is_refused(start_daemon, cli):
     second = ["serve", "--listen", f"{daemon.address}2", "--data", daemon.data]
     assert "open elsewhere" in cli(*second, status=1)
     daemon.stop()
-    [path] = daemon.data.iterdir()
+    [path] = daemon.data.glob("*.space")
     os.truncate(path, 5000)
     assert f"{path} is damaged" in cli(*second, status=1)
     assert [(each, each.stat().st_size) for each in daemon.data.iterdir()] == [(path, 5000)]
@@ -256,4 +256,4 @@ def test_status_and_metrics(start_daemon, cli, tmp_path):
         1,
     )
     assert samples["lemmalog_request_seconds_count"].value >= 1
-    assert "lemmalog serve" in cli("status", "--address", f"{daemon.address}-absent", status=1)
+    assert "lemmalog serve" in cli("status", "--address", f"{daemon.address}-absent", status=3)

@@ -5,23 +5,24 @@ from typing import Any
 
 import click
 
-from lemmalog.errors import Error
+from lemmalog.errors import ConflictError, Error, UnavailableError
 
-_MODULES = {
-    "mcp": "mcp",
-    "repl": "repl",
-    "ui": "ui",
-    "import": "transfer",
-    "export": "transfer",
-    "run": "run",
-    "serve": "serve",
-    "status": "status",
-    "keygen": "serve",
-    "backup": "store",
-    "restore": "store",
-    "check": "store",
-    "eval": "evaluate",
+# The commands of each module, under the headings of the help.
+_SECTIONS = {
+    "Front doors": {"mcp": "mcp skill", "repl": "repl", "ui": "ui"},
+    "Writing": {
+        "writing": "observe remember extract end retract forget canonicalize resolve rules rmrules apply set-clock"
+    },
+    "Reading": {
+        "reading": "query count context why why-not evidence what-if history escalations batches schema dump changes "
+        "explain watch"
+    },
+    "Files": {"transfer": "import export", "store": "backup restore check", "run": "run", "evaluate": "eval"},
+    "The daemon": {"serve": "serve keygen", "status": "status", "daemon": "stop spaces drop-space completion"},
 }
+_MODULES = {name: module for own in _SECTIONS.values() for module, names in own.items() for name in names.split()}
+_OTHER_NAMES = {"query-deep": "query", "install": "rules", "install-rules": "rules", "uninstall": "rmrules"}
+_EXIT_CODES = {UnavailableError: 3, ConflictError: 4}
 
 
 class _Commands(click.Group):
@@ -29,16 +30,24 @@ class _Commands(click.Group):
         return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        module = vars(import_module(f"lemmalog.cli.{_MODULES[cmd_name]}")) if cmd_name in _MODULES else {}
-        return next(
-            (each for each in module.values() if isinstance(each, click.Command) and each.name == cmd_name), None
-        )
+        name = _OTHER_NAMES.get(name := cmd_name.replace("_", "-"), name)
+        module = vars(import_module(f"lemmalog.cli.{_MODULES[name]}")) if name in _MODULES else {}
+        return next((each for each in module.values() if isinstance(each, click.Command) and each.name == name), None)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, modules in _SECTIONS.items():
+            commands = (self.get_command(ctx, name) for names in modules.values() for name in names.split())
+            with formatter.section(heading):
+                formatter.write_dl([(str(each.name), each.get_short_help_str(200)) for each in commands if each])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except Error as error:
-            raise click.ClickException(str(error)) from None
+            from lemmalog.cli.fields import printable
+
+            click.echo(f"Error: {printable(str(error))}", err=True)
+            ctx.exit(_EXIT_CODES.get(type(error), 1))
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

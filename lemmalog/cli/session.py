@@ -43,11 +43,9 @@ class Session(NamedTuple):
 
     def connect(self, **options: Any) -> Client:
         """The daemon is started if need be, now and for any later call but the poll of a subscription."""
-        target, keys = self.target(), {"key": self.key, "server_key": self.server_key}
+        target, options = self.target(), options | {"key": self.key, "server_key": self.server_key}
         target.start()
-        client = connect(
-            target.address, self.space, self.agent or _user(), bare=self.bare, timeout=30, **keys | options
-        )
+        client = connect(target.address, self.space, self.agent or _user(), bare=self.bare, timeout=30, **options)
         client.revive = target.start
         return client
 

@@ -8,18 +8,16 @@ from typing import Any
 import click
 
 from lemmalog.cli.fields import one_line
-from lemmalog.client.blocking import attach
+from lemmalog.cli.session import Session, daemon_options
 from lemmalog.results import Fault
 
 
 @click.command()
-@click.option("--address", metavar="ADDRESS", help="[default: $LEMMALOG_ADDRESS, or ipc://~/.lemmalog/daemon.sock]")
-@click.option("--key", metavar="FILE", help="For TCP: this client's key.")
-@click.option("--server-key", metavar="KEY", help="For TCP: the daemon's public key.")
 @click.option("--json", "as_json", is_flag=True, help="Print it all as JSON.")
-def status(address: str | None, key: str | None, server_key: str | None, as_json: bool) -> None:
+@daemon_options
+def status(session: Session, as_json: bool) -> None:
     """Show a running daemon's spaces, workers and latency."""
-    with attach(address, key, server_key, timeout=2) as client:
+    with session.attach() as client:
         overview = client.overview()
     click.echo(json.dumps(overview, indent=2) if as_json else "\n".join(map(one_line, _lines(overview))))
 

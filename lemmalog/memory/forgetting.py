@@ -11,10 +11,11 @@ from lemmalog.errors import ConflictError, LimitError, UsageError, brief
 from lemmalog.language.parser import parse_program
 from lemmalog.limits import MAX_EMBEDDED
 from lemmalog.memory import lines
-from lemmalog.memory.drafts import Episode, Observation, fold, spelling
+from lemmalog.memory.drafts import Episode, Observation
 from lemmalog.memory.effects import Effects
 from lemmalog.memory.facts import Fact, parse_fact
 from lemmalog.memory.redaction import Name, redact
+from lemmalog.names import fold, spelling
 from lemmalog.proofs import show_fact
 from lemmalog.reports import Erasure, Mention
 from lemmalog.space.space import Edit, Space

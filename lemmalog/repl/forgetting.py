@@ -5,8 +5,9 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
-from lemmalog import texts
+from lemmalog import Client, Memory, texts
 from lemmalog.errors import Error
 from lemmalog.memory import lines
 from lemmalog.memory.redaction import Name
@@ -19,17 +20,14 @@ _ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
 
 
 def forget(state: State, call: Call) -> Reply:
-    names: list[Value]
+    target: dict[str, Any]
     if call.command.name == "forget fact":
-        fact = syntax.fact(call.text)
-        erase = partial(state.memory.forget, fact=fact)
-        names = [*(fact.row[2:3] if fact.relation in ("current", "edge", "observation") else ()), *fact.row[-1:]]
+        target = {"fact": syntax.fact(call.text)}
     elif call.command.name == "forget episode":
-        episode = str(syntax.value(call.text))
-        erase, names = partial(state.memory.forget, episode=episode), list(_said_in(state, episode))
+        target = {"episode": str(syntax.value(call.text))}
     else:
-        names = [syntax.value(call.text)]
-        erase = partial(state.memory.forget, names[0])
+        target = {"entity": syntax.value(call.text)}
+    erase, is_tainted = partial(state.memory.forget, **target), traces(state.memory, **target)
     if call.flag("preview") or state.confirm:
         yield from texts.erasure(erase(preview=True))
         if call.flag("preview"):
@@ -40,16 +38,23 @@ def forget(state: State, call: Call) -> Reply:
     try:
         result = erase()
     except KeyboardInterrupt:  # the daemon may go through with it
-        state.history.erase(naming(names))
+        state.history.erase(is_tainted)
         raise
-    state.history.erase(naming(names))
+    state.history.erase(is_tainted)
     for mention in result.rules:
         mention.batch = state.shown(mention.batch)
     yield from texts.erasure(result)
 
 
-def naming(values: list[Value]) -> Callable[[str], bool]:
-    """A test for entries that have one of these values, however it is spelt."""
+def traces(
+    mem: Memory | Client, entity: Value | None = None, fact: syntax.Fact | None = None, episode: str | None = None
+) -> Callable[[str], bool]:
+    """A test for the entries of the history that name what is about to be erased, however they spell it."""
+    values = [] if entity is None else [entity]
+    if fact:
+        values += [*(fact.row[2:3] if fact.relation in ("current", "edge", "observation") else ()), *fact.row[-1:]]
+    if episode:
+        values += _said_in(mem, episode)
     names = [Name(value) for value in values if str(value).strip()]
 
     def is_tainted(entry: str) -> bool:
@@ -59,9 +64,9 @@ def naming(values: list[Value]) -> Callable[[str], bool]:
     return is_tainted
 
 
-def _said_in(state: State, episode: str) -> Iterator[Value]:
+def _said_in(mem: Memory | Client, episode: str) -> Iterator[Value]:
     """Its lines, and the objects of those that are statements."""
     with suppress(Error):  # in a bare space, `episode` is any relation
-        for (text,) in state.memory.query("episode(Id, _, _, _, _, _, Text)", {"Id": episode}):
+        for (text,) in mem.query("episode(Id, _, _, _, _, _, Text)", {"Id": episode}):
             yield from str(text).splitlines()
             yield from (each.object for each in lines.read(str(text)).statements)

@@ -1,0 +1,1 @@
+"""The operations as text in and lines out, for the commands and the MCP server alike."""
