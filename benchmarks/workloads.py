@@ -22,6 +22,8 @@ class Workload:
     program: str
     inputs: dict[str, list[Row]]
     updates: list[list[Change]]
+    observed: bool = False
+    """Whether the one input is `said(Subject, Relation, Object, Time)`, to observe in a space with the prelude."""
 
 
 def distinct(count: int, draw: Callable[[], Row]) -> list[Row]:
@@ -122,7 +124,90 @@ idle_at(C, count(P)) :- idle(P), fact(P, "works_at", C).
     return Workload(program, {"fact": rows}, updates)
 
 
-WORKLOADS = {make.__name__: make for make in (closure, chain, reach, triangles, org)}
+def generation(rng: random.Random, scale: float) -> Workload:
+    """Same generation in random family trees of a hundred; an update gives someone another parent."""
+    program = """\
+same(X, Y) :- parent(X, P), parent(Y, P), X \\= Y.
+same(X, Y) :- parent(X, A), same(A, B), parent(Y, B).
+"""
+
+    def elder(child: int) -> int:
+        return rng.randrange(child - child % 100, child)
+
+    parents = {child: elder(child) for child in range(int(150_000 * scale)) if child % 100}
+    rows: list[Row] = list(parents.items())
+    updates: list[list[Change]] = []
+    while len(updates) < TRANSACTIONS:
+        child = int(rng.choice(rows)[0])
+        if (new := elder(child)) != parents[child]:
+            updates.append([("parent", (child, parents[child]), -1), ("parent", (child, new), 1)])
+            parents[child] = new
+    return Workload(program, {"parent": rows}, updates)
+
+
+def pointers(rng: random.Random, scale: float) -> Workload:
+    """Andersen's points-to analysis of functions with fifty variables each; the updates edit statements."""
+    n = 50 * int(4000 * scale)
+    program = """\
+points(V, H) :- address(V, H).
+points(V, H) :- assign(V, W), points(W, H).
+points(V, H) :- load(V, W), points(W, A), points(A, H).
+points(A, H) :- store(V, W), points(V, A), points(W, H).
+"""
+
+    def draw() -> Row:
+        target = rng.randrange(n)
+        return target, target - target % 50 + rng.randrange(50)
+
+    shares = {"address": 0.3, "assign": 0.6, "load": 0.2, "store": 0.2}
+    inputs = {name: distinct(int(n * share), draw) for name, share in shares.items()}
+    edits = [churn(rng, name, rows, draw)[: TRANSACTIONS // 4] for name, rows in inputs.items()]
+    return Workload(program, inputs, [update for turn in zip(*edits, strict=True) for update in turn])
+
+
+def outage(rng: random.Random, scale: float) -> Workload:
+    """Reachability around failed nodes, then what that cuts off, and a second recursion from there."""
+    n = int(500_000 * scale)
+    program = """\
+served(X) :- root(X).
+served(Y) :- served(X), arc(X, Y), !failed(Y).
+cut_off(X) :- arc(X, _), !served(X), !failed(X).
+island(X) :- cut_off(X), arc(Y, X), failed(Y).
+island(Y) :- island(X), arc(X, Y), cut_off(Y).
+"""
+    workload = graph(rng, program, 2 * n, lambda: rng.randrange(n))
+    failed = distinct(n // 10, lambda: (rng.randrange(n),))
+    failures = churn(rng, "failed", failed, lambda: (rng.randrange(n),))
+    workload.inputs |= {"failed": failed, "root": [(i,) for i in range(20)]}
+    workload.updates = [update for turn in zip(workload.updates, failures, strict=True) for update in turn]
+    del workload.updates[TRANSACTIONS:]
+    return workload
+
+
+def careers(rng: random.Random, scale: float) -> Workload:
+    """The memory's prelude: each person has had three employers and managers, and an update supersedes one."""
+    n = int(40_000 * scale)
+    program = """\
+exclusive(manager).
+employs(C, P) :- current(P, works_at, C).
+headcount(C, count(P)) :- current(P, works_at, C).
+reports_to(X, Y) :- current(X, manager, Y).
+reports_to(X, Z) :- reports_to(X, Y), current(Y, manager, Z).
+"""
+
+    def say(relation: str, i: int, at: int) -> Row:
+        manager, company = f"person{rng.randrange(i // 12, i // 6 + 1)}", f"company{rng.randrange(n // 250 + 2)}"
+        return f"person{i}", relation, manager if relation == "manager" else company, at
+
+    relations = "works_at", "manager"
+    rows = [say(relation, i, at) for at in (1, 2, 3) for relation in relations for i in range(1, n + 1)]
+    later = (say(rng.choice(relations), rng.randrange(1, n + 1), 4 + turn) for turn in range(TRANSACTIONS))
+    return Workload(program, {"said": rows}, [[("said", row, 1)] for row in later], observed=True)
+
+
+WORKLOADS = {
+    make.__name__: make for make in (closure, chain, reach, triangles, org, generation, pointers, outage, careers)
+}
 
 
 def write_inputs(inputs: dict[str, list[Row]], folder: Path) -> None:
