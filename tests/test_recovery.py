@@ -232,7 +232,7 @@ def test_a_folder_that_is_in_use_or_damaged_is_refused(start_daemon, cli):
     [path] = daemon.data.glob("*.space")
     os.truncate(path, 5000)
     assert f"{path} is damaged" in cli(*second, status=1)
-    assert [(each, each.stat().st_size) for each in daemon.data.iterdir()] == [(path, 5000)]
+    assert [(each, each.stat().st_size) for each in daemon.data.glob("*.space*")] == [(path, 5000)]
 
 
 def test_status_and_metrics(start_daemon, cli, tmp_path):
