@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
 from endpoint import Endpoint, completion
 
+from lemmalog import DataError
 from lemmalog.evaluation import datasets, retrieval, synthetic
 
 LOCOMO = {
@@ -69,3 +71,25 @@ def test_evidence_recall_on_locomo():
         datasets.read(path, "locomo"), (500, 2000), None, None
     )
     assert (small.recall >= 0.78 > plain_small.recall, large.recall >= 0.89 > plain_large.recall) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "old", "new", "message"),
+    [
+        ("locomo", '"category": 1', '"category": Infinity', "has Infinity as 'qa[0].category'"),
+        ("locomo", '"Look!"', "null", "has null as 'session_1[0].text': it should be a valid string"),
+        ("locomo", '"Bo"', "null", "has null as 'session_2[0].speaker'"),
+        ("locomo", '"D2:1"', '"two"', "has \"two\" as 'session_2[0].dia_id'"),
+        ("locomo", '"Who?"', "null", "has null as 'qa[1].question'"),
+        ("locomo", '"1:56 pm on 8 May, 2023"', "null", "'session_1_date_time': it should be a time such as"),
+        ("locomo", '"session_1": [', '"session_1": [null, ', "has null as 'session_1[0]': it should be an object"),
+        ("longmemeval", '"Nice."', "null", "has null as 'haystack_sessions[0][1].content'"),
+        ("longmemeval", '"single-session-user"', "null", "has null as 'question_type'"),
+        ("longmemeval", '"2023/05/20 (Sat) 02:21"', "", "differ in length"),
+    ],
+)
+def test_a_malformed_field_is_named(tmp_path, kind, old, new, message):
+    good = json.dumps(LOCOMO if kind == "locomo" else LONGMEMEVAL)
+    (path := tmp_path / "data.json").write_text(f"[{good}, {good.replace(old, new)}]")
+    with pytest.raises(DataError, match=f"sample 2 of .*{re.escape(message)}"):
+        datasets.read(path, kind)
