@@ -2,8 +2,11 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
+from huggingface_hub import hf_hub_download
 
 import lemmalog
 from lemmalog import DataError, ModelError, UsageError
@@ -105,3 +108,18 @@ def test_without_an_embedder_no_model_is_touched():
         [sys.executable, "-P", "-c", script], capture_output=True, text=True, check=True
     ).stdout.split()
     assert {"huggingface_hub", "onnxruntime", "openai"}.isdisjoint(modules)
+
+
+@pytest.mark.parametrize("most", [None, 1.5, "3", 0, True, 10**30])
+def test_most_is_a_positive_integer(most):
+    with pytest.raises(UsageError, match="`most`"):
+        lemmalog.open(embedder=MODEL).similar("tea", most=most)
+
+
+def test_a_model_may_be_given_as_the_path_of_its_folder(tmp_path):
+    MODEL.embed(["so that it is downloaded"])
+    mem = lemmalog.open(embedder=Path(hf_hub_download(MODEL.name, "tokenizer.json")).parent)
+    mem.observe("violin --tag--> 1")
+    assert list(mem.similar("a string instrument", np.float32(0.3), np.int64(1))) == ["violin"]
+    with pytest.raises(UsageError, match="no folder"):
+        lemmalog.open(embedder=tmp_path / "missing")

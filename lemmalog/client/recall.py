@@ -1,5 +1,6 @@
 """Recall as every interface offers it. The embedder, the extractor and the layout run here, in the client."""
 
+import os
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -11,6 +12,7 @@ from lemmalog.client.requests import Call
 from lemmalog.errors import AccessError, Error, ModelError, UsageError
 from lemmalog.limits import MAX_BUDGET
 from lemmalog.recall import layout
+from lemmalog.recall.arguments import check_counter, check_epoch, check_integer, check_positive
 from lemmalog.recall.hits import Context, Hits, Unembedded
 from lemmalog.reports import Erasure, Extraction, Observed, Remembered, Suggestion
 from lemmalog.results import Commit
@@ -41,8 +43,10 @@ def near_rules() -> str:
 
 
 class RecallCalls(MemoryCalls):
-    def __init__(self, agent: str, embedder: Embedder | str | None, extractor: Extractor | None) -> None:
-        if isinstance(embedder, str):
+    def __init__(
+        self, agent: str, embedder: Embedder | str | os.PathLike[str] | None, extractor: Extractor | None
+    ) -> None:
+        if isinstance(embedder, str | os.PathLike):
             from lemmalog.recall.embedding import OnnxEmbedder  # NumPy is slow to import
 
             embedder = OnnxEmbedder(embedder)
@@ -72,12 +76,12 @@ class RecallCalls(MemoryCalls):
             raise UsageError("there is no extractor", "pass `extractor=` when you open the space")
         name, _, _, _, speaker, _, text = yield from self._perform("episode", Any, episode=episode)
         try:
-            found: Extraction = yield partial(_run, "extractor", self._extractor.extract, text, speaker or None)
-            arguments = {"source": name, "checksum": zlib.crc32(text.encode()), "facts": list(found.statements)}
+            found: Extraction = yield partial(_run, "extractor", _extract, self._extractor, text, speaker or None)
         except Error as error:
             failure = ModelError(f"{error.cause}; the text is kept as {name}", f"{error.fix}, and call `extract`")
             failure.episode = name
             raise failure from error.__cause__
+        arguments = {"source": name, "checksum": zlib.crc32(text.encode()), "facts": found.statements}
         observed: Observed = yield from self._perform("extracted", Observed, agent=self._agent, **arguments)
         observed.dropped += found.dropped
         return observed
@@ -104,20 +108,19 @@ class RecallCalls(MemoryCalls):
         counter: Callable[[str], float] | None = None,
     ) -> Call[Context]:
         """The facts and episodes that bear most on a query, as a text of at most so many tokens."""
-        if (
-            isinstance(budget_tokens, bool)
-            or not hasattr(budget_tokens, "__index__")
-            or not 0 < budget_tokens <= MAX_BUDGET
-        ):
-            raise UsageError("`budget_tokens` is not a budget", f"pass an integer from 1 to {MAX_BUDGET:,}")
-        room = int(budget_tokens) * (layout.CHARACTERS_PER_TOKEN if counter is None else _WIDEST_TOKEN)
+        budget = check_integer(budget_tokens, "budget_tokens", 1, MAX_BUDGET)
+        since, counter = (
+            None if since is None else check_epoch(since),
+            None if counter is None else check_counter(counter),
+        )
+        room = budget * (layout.CHARACTERS_PER_TOKEN if counter is None else _WIDEST_TOKEN)
         arguments = {"query": query, "room": room, "since": since, "valid_at": check_time(valid_at, "valid_at")}
         model = vector = None
         if self._embedder:
             model, (_, question) = self._embedder.name, (yield from self._catch_up(query))
             [vector] = yield from self._embed([question])
         hits = yield from self._perform("search", Hits, model=model, vector=vector, **arguments)
-        return layout.lay_out(hits, int(budget_tokens), since, counter)
+        return layout.lay_out(hits, budget, since, counter)
 
     def embed(self) -> Call[int]:
         """Give every episode and name that lacks one a vector now, rather than at the next search. Returns how many."""
@@ -125,10 +128,10 @@ class RecallCalls(MemoryCalls):
 
     def similar(self, text: str, least: float = 0.3, most: int = 10) -> Call[dict[str, float]]:
         """The current entities whose names are closest to a text in meaning, with their cosines."""
-        yield from self._catch_up(text)
+        arguments = {"least": check_positive(least, "least", 1), "most": check_integer(most, "most", 1)}
+        yield from self._catch_up(check_label(text, "text"))
         [vector] = yield from self._embed([text])
-        arguments = {"vector": vector, "least": _check_cosine(least), "most": most}
-        return dict((yield from self._perform("similar", Any, model=self._model().name, **arguments)))
+        return dict((yield from self._perform("similar", Any, model=self._model().name, vector=vector, **arguments)))
 
     def mention(self, session: Value, text: str, least: float = 0.3, most: int = 10) -> Call[dict[str, float]]:
         """Replace the facts `mentions(session, Entity)` by the entities that are `similar` to a text."""
@@ -138,8 +141,8 @@ class RecallCalls(MemoryCalls):
 
     def suggest_aliases(self, least: float = 0.8) -> Call[list[Suggestion]]:
         """Pairs of current names that are close in meaning, and not aliases yet."""
+        arguments = {"model": self._model().name, "least": check_positive(least, "least", 1)}
         yield from self._catch_up("")
-        arguments = {"model": self._model().name, "least": _check_cosine(least)}
         return list((yield from self._perform("suggest_aliases", list[Suggestion], **arguments)))
 
     def _remember(
@@ -174,10 +177,10 @@ class RecallCalls(MemoryCalls):
         return count, todo.question
 
 
-def _check_cosine(least: object) -> float:
-    if isinstance(least, bool) or not isinstance(least, int | float) or not 0 < least <= 1:
-        raise UsageError("`least` is not a cosine", "pass a number above 0 and at most 1")
-    return float(least)
+def _extract(extractor: Extractor, text: str, speaker: str | None) -> Extraction:
+    from lemmalog.recall.extraction import checked  # which a client without an extractor can do without
+
+    return checked(extractor.extract(text, speaker))
 
 
 def _run(role: str, function: Callable[..., Result], *arguments: object) -> Result:

@@ -1,6 +1,7 @@
 """A small sentence model that runs on the client's processor. This needs the extra `semantic`."""
 
 import os
+import reprlib
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -21,6 +22,10 @@ class OnnxEmbedder:
     """
 
     def __init__(self, name: str | os.PathLike[str] = DEFAULT_MODEL) -> None:
+        if not isinstance(name, str | os.PathLike) or not os.fspath(name):
+            raise UsageError(f"the embedder's name is {reprlib.repr(name)}", "pass the name of a model, or its folder")
+        if not (isinstance(name, str) or os.path.isdir(name)):
+            raise UsageError(f"there is no folder {name}", "pass a model's folder, or its name as text")
         self.name = os.fspath(name)
 
     def embed(self, texts: Sequence[str]) -> list[Any]:

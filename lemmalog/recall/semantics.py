@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from lemmalog.errors import DataError, LimitError, UsageError
+from lemmalog.errors import DataError, LimitError
 from lemmalog.memory.drafts import require_prelude, rows
+from lemmalog.recall.arguments import check_integer
 from lemmalog.recall.hits import Unembedded
 from lemmalog.recall.library import library_of
 from lemmalog.recall.vectors import unpack
@@ -44,8 +45,7 @@ def store_vectors(space: Space, model: str, vectors: dict[str, Any]) -> Commit:
 
 def similar(space: Space, model: str, vector: str, least: float, most: int) -> dict[str, float]:
     require_prelude(space)
-    if most < 1:
-        raise UsageError(f"`most` is {most}", "pass a positive integer")
+    most = check_integer(most, "most", 1)
     space.clock.tick()
     vectors = library_of(space).vectors(check_label(model, "model"))
     close = vectors.names(vectors.cosines(vector), least, 2 * most + 20)
