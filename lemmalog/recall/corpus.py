@@ -1,6 +1,7 @@
 """An inverted index over numbered documents. It finds a shortlist, which rank-bm25 then scores.
 
 The shortlist takes a bounded number of postings, those of the rarest terms first, and of a common term only the latest.
+That term still counts for the older documents that rarer ones have found.
 """
 
 import math
@@ -99,14 +100,21 @@ class Corpus:
         """The latest documents with a key. They may repeat, and may have been removed."""
         return view(self._postings[key])[-most:] if key in self._postings else np.zeros(0, np.int32)
 
-    def gather(self, weights: Weights) -> tuple[Numbers, Scores]:
-        """The documents with any of these keys, each with the sum of their weights, lessened for a long one."""
+    def gather(self, weights: Weights, exact: int = _POSTINGS) -> tuple[Numbers, Scores]:
+        """The documents with any of these keys, each with the sum of their weights, lessened for a long one.
+
+        For the first `exact` that are found, every commoner key counts, however old they are.
+        """
         scratch, found = view(self._scratch), [np.zeros(0, np.int32)]
         try:
             left = _POSTINGS
             for key in sorted(weights, key=self.frequency):
                 documents = self.having(key, max(left // 2, _LEAST_POSTINGS))
                 left -= len(documents)
+                if len(documents) < len(postings := self._postings.get(key, ())):
+                    older, every = np.concatenate(found)[:exact], self.having(key, len(postings))
+                    older = older[older < documents[0]]
+                    scratch[older[every[every.searchsorted(older)] == older]] += weights[key]
                 before = scratch[documents]
                 found.append(documents[(before == 0) & np.append(documents[1:] != documents[:-1], True)[: len(before)]])
                 scratch[documents] = before + weights[key]

@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
 
+DAY = 86400
 _MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 # "may" and "march" are also verbs, so those two need their capital, or a number beside them.
 _MONTH = rf"(?P<name>(?i:{'|'.join(_MONTHS)}))"
@@ -49,5 +50,5 @@ def day_number(period: Period) -> int | None:
     """In days since 1970, if the period is one whole date."""
     with suppress(ValueError):
         if period.year and period.day:
-            return calendar.timegm(date(period.year, period.month, period.day).timetuple()) // 86400
+            return calendar.timegm(date(period.year, period.month, period.day).timetuple()) // DAY
     return None

@@ -10,17 +10,19 @@ import re
 import time
 from array import array
 from bisect import bisect
-from collections.abc import Hashable, Mapping
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lemmalog.memory.drafts import Episode
 from lemmalog.recall import cues
-from lemmalog.recall.corpus import Corpus, Numbers, Scores, best, view, within
-from lemmalog.recall.terms import Analyzer, words
+from lemmalog.recall.corpus import Corpus, Numbers, Scores, Weights, best, view, within
+from lemmalog.recall.terms import STOP_WORDS, Analyzer, stop_names, stop_names_asked, words
 from lemmalog.recall.vectors import Similarity
+from lemmalog.values import Value
 
 # The weight of each signal, without an embedder and with one. docs/recall.md says what they are.
 _WEIGHTS = {
@@ -43,8 +45,16 @@ _WEIGHTS = {
     "meaning after": (0, 0.3),
 }
 _SOURCE = 4.0  # for the source of the best fact
-_DAY = 86400
+_NAME = 0.1  # of its weight, for a speaker's name in a text, where it is mostly a form of address
 _NONE = -1
+_EXACT = 300  # of the episodes that rare terms find, those for which common terms count in the shortlist
+
+
+class Topic(NamedTuple):
+    """The speakers that a question names, and the weights of its terms."""
+
+    speakers: list[str]
+    weights: Weights
 
 
 class Episodes:
@@ -64,7 +74,7 @@ class Episodes:
     def add(self, episode: Episode) -> None:
         """Only an erasure removes one, and that drops the index."""
         own, corpus = words(episode.text), self._corpus
-        terms, day = self._analyzer.terms_of(own), time.gmtime(episode.at)
+        terms, day = self._analyzer.terms_of(own, stop_names(episode.text)), time.gmtime(episode.at)
         novelty = math.log1p(min(sum(not corpus.frequency(term) for term in set(terms)), 20))
         if episode.speaker not in self._speakers:
             self._speakers[episode.speaker] = len(self._speakers)
@@ -82,24 +92,37 @@ class Episodes:
         for column, value in zip(self._columns.values(), values, strict=True):
             column.append(value)
 
-    def speakers_in(self, question: str) -> list[str]:
-        asked = set(words(question))
-        named = {speaker for word in asked if self._analyzer[word] for speaker in self._named.get(word, ())}
-        return sorted({speaker for speaker in named if asked.issuperset(words(speaker))} or named)[:20]
+    def topic(self, question: str, aliases: Sequence[Value] = ()) -> Topic:
+        """The `aliases` of the names in a question count as part of it."""
+        others = [words(str(alias)) for alias in aliases]
+        own = [*words(question), *chain.from_iterable(others)]
+        asked, proper = set(own), {*stop_names_asked(question), *(name[0] for name in others if len(name) == 1)}
+        proper &= STOP_WORDS
+        named = {each for word in asked if self._analyzer[word] or word in proper for each in self._named.get(word, ())}
+        speakers = sorted({speaker for speaker in named if asked.issuperset(words(speaker))} or named)[:20]
+        names = set(self._analyzer.terms_of([word for speaker in speakers for word in words(speaker)], proper))
+        weights = self._corpus.weigh(self._analyzer.terms_of(own, sorted(proper)))
+        return Topic(speakers, {term: idf * (_NAME if term in names else 1) for term, idf in weights.items()})
 
     def in_first_person(self, question: str) -> str:
         """Speakers do not call themselves by name, so the question is closer to their words without it."""
-        names = "|".join(map(re.escape, self.speakers_in(question)))
+        names = "|".join(map(re.escape, self.topic(question).speakers))
         return (
             re.sub(rf"\b(?:{names})\b(['\u2019]s)?", lambda m: "my" if m[1] else "I", question) if names else question
         )
 
     def rank(
-        self, question: str, until: int | None, room: int, similar: Similarity | None, sources: Mapping[str, float]
+        self,
+        question: str,
+        topic: Topic,
+        until: int | None,
+        room: int,
+        similar: Similarity | None,
+        sources: Mapping[str, float],
     ) -> list[Episode]:
         """Best first, for a text of `room` characters. `sources` scores the episodes that the best facts came from."""
         cited = np.array([self.numbers[episode] for episode in sources], np.int32)
-        documents, signals = self.signals(question, until, room, similar, cited)
+        documents, signals = self.signals(question, topic, until, room, similar, cited)
         scores = -np.log(view(self._columns["size"])[documents].clip(40, 600))
         for name, signal in signals.items():
             scores += _WEIGHTS[name][similar is not None] * signal
@@ -109,13 +132,10 @@ class Episodes:
         return list(map(self.all.__getitem__, documents[within(view(self._columns["size"])[documents], room)].tolist()))
 
     def signals(
-        self, question: str, until: int | None, room: int, similar: Similarity | None, cited: Numbers
+        self, question: str, topic: Topic, until: int | None, room: int, similar: Similarity | None, cited: Numbers
     ) -> tuple[Numbers, dict[str, NDArray[Any]]]:
         """The shortlist, in order of number, and each signal for it."""
-        speakers, periods = self.speakers_in(question), cues.periods(question)[:4]
-        names = {word for speaker in speakers for word in words(speaker)}
-        topic = self._analyzer.terms_of(word for word in words(question) if word not in names)
-        weights = self._corpus.weigh(topic) or self._corpus.weigh(self._analyzer.terms(question))
+        (speakers, weights), periods = topic, cues.periods(question)[:4]
         documents = self._shortlist(weights, speakers, periods, until, room, similar, cited)
         column = {name: view(own)[documents] for name, own in self._columns.items()}
 
@@ -149,7 +169,7 @@ class Episodes:
             **{name: column[name] for name in ("dated", "own", "asks", "novelty")},
         }
         for day in filter(None, map(cues.day_number, periods)):  # people tell of a day soon after it
-            signals["week"][(column["at"] >= day * _DAY) & (column["at"] < (day + 8) * _DAY)] = 1
+            signals["week"][(column["at"] >= day * cues.DAY) & (column["at"] < (day + 8) * cues.DAY)] = 1
         if similar:
             meaning = np.append(similar.standard, 0)
             signals["meaning"] = meaning[documents]
@@ -178,7 +198,7 @@ class Episodes:
                 return best(documents, scores, size)
             return np.append(best(documents[fits], scores[fits], size), best(documents[~fits], scores[~fits], 5))
 
-        parts = [top(*self._corpus.gather(weights))]
+        parts = [top(*self._corpus.gather(weights, _EXACT))]
         if similar:
             parts.append(top(similar.close, similar.standard[similar.close]))
         hits = np.concatenate(parts)
@@ -212,7 +232,7 @@ class Episodes:
         """Link an episode into its sitting. Returns its neighbours, and the number that stands for the sitting."""
         if not (episode.speaker or episode.thread):  # a note, which is no turn of a conversation
             return _NONE, _NONE, number
-        members = self._sittings.setdefault((episode.thread, episode.at // _DAY), [])
+        members = self._sittings.setdefault((episode.thread, episode.at // cues.DAY), [])
         sitting = self._columns["sitting"][members[0]] if members else number
         position = bisect(members, episode.at, key=self._columns["at"].__getitem__)
         before, after = (

@@ -1,7 +1,7 @@
 """Ranks facts for a question: by their terms, by the entities that it names, and by the neighbours of those."""
 
 from array import array
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from itertools import chain
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from lemmalog.limits import FOREVER
 from lemmalog.recall.corpus import Corpus, best, view
-from lemmalog.recall.terms import Analyzer, pieces
+from lemmalog.recall.terms import Analyzer, pieces, stop_names_asked
 from lemmalog.values import Row, Value
 
 TRIPLE = "current"
@@ -17,9 +17,10 @@ _NAMED, _NEIGHBOUR, _PAST = 1.5, 0.4, 0.6
 _LONGEST_NAME = 12
 _MOST_NAMES, _MOST_NEIGHBOURS = 20, 20
 
-Spells = dict[tuple[int, int, int], float]
+Spell = tuple[int, int, int]
+Spells = dict[Spell, float]
 """The confidence of each start, stop and time of assertion. A fact that is no triple has one, for all time."""
-ALWAYS = (-FOREVER, FOREVER, 0)
+ALWAYS, NEVER = (-FOREVER, FOREVER, 0), (-FOREVER, -FOREVER, 0)
 
 
 class Ranked(NamedTuple):
@@ -38,12 +39,22 @@ class Facts:
         self._all: list[tuple[str, Row, Spells] | None] = []
         self._starts, self._stops = array("q"), array("q")
         """At least the time from the first of a fact's spells to the last."""
+        self._relations, self._relation_numbers = array("i"), dict[str, int]()
         self._names: dict[str, list[str]] = {}
 
     def is_wasteful(self) -> bool:
         return self._corpus.is_wasteful()
 
-    def put(self, relation: str, row: Row, spell: tuple[int, int, int], confidence: float) -> None:
+    def has(self, term: str) -> bool:
+        return self._corpus.frequency(term) > 0
+
+    def idf(self, term: str) -> float:
+        return self._corpus.idf(term)
+
+    def spells(self, relation: str, row: Row) -> Spells:
+        return {} if (number := self._numbers.get((relation, row))) is None else self._spells(number)
+
+    def put(self, relation: str, row: Row, spell: Spell, confidence: float) -> None:
         if (number := self._numbers.get((relation, row))) is None:
             terms, tags = self._keys(relation, row)
             for (value,) in tags:
@@ -51,6 +62,7 @@ class Facts:
                     self._name(value)
             number = self._numbers[relation, row] = self._corpus.add(terms, tags)
             self._all.append((relation, row, {}))
+            self._relations.append(self._relation_numbers.setdefault(relation, len(self._relation_numbers)))
             self._starts.append(FOREVER)
             self._stops.append(-FOREVER)
         self._spells(number)[spell] = confidence
@@ -59,9 +71,9 @@ class Facts:
             max(self._stops[number], spell[1]),
         )
 
-    def drop(self, relation: str, row: Row, spell: tuple[int, int, int]) -> None:
+    def drop(self, relation: str, row: Row, spell: Spell) -> None:
         """Call `settle` once the rows that replace it are in."""
-        self._spells(self._numbers[relation, row]).pop(spell)
+        self.spells(relation, row).pop(spell, None)
 
     def settle(self, relation: str, row: Row) -> None:
         if (number := self._numbers.get((relation, row))) is None:
@@ -76,12 +88,13 @@ class Facts:
     def named_in(self, question: str) -> list[Value]:
         """The values that stand in the question, in any case and with any separators. The longest name wins."""
         asked, found, covered = pieces(question)[:2000], list[Value](), 0
+        proper = set(stop_names_asked(question)) if self._names else ()
         for start in range(len(asked)):
             for stop in range(min(start + _LONGEST_NAME, len(asked)), max(start, covered), -1):
                 names = [
                     name for name in self._names.get(" ".join(asked[start:stop]), ()) if self._corpus.frequency((name,))
                 ]
-                if names and (self._analyzer.terms_of(asked[start:stop]) or names[0] in question.split()[1:]):
+                if names and (self._analyzer.terms_of(asked[start:stop], proper) or names[0] in question.split()[1:]):
                     found += names
                     covered = stop
                     break
@@ -94,23 +107,36 @@ class Facts:
         size: int,
         named: Iterable[Value],
         similar: Mapping[str, float],
-    ) -> list[Ranked]:
-        """Best first. One that does not hold `at` that time counts for less."""
+        without: Collection[str],
+    ) -> tuple[list[Ranked], dict[Value, float]]:
+        """Best first, `without` some relations, and what each value adds. One that does not hold `at` counts less."""
         corpus, boosts = self._corpus, dict[Value, float](similar.items()) | dict.fromkeys(named, _NAMED)
-        weights = corpus.weigh(self._analyzer.terms(question))
-        found = self._rank(weights, boosts, at, size)
-        direct = (each for each in found if _holds(each.spells, at) and any(boosts.get(v) == _NAMED for v in each.row))
+        if not corpus.size:
+            return [], boosts
+        weights = corpus.weigh(self._analyzer.asked(question))
+        found = self._rank(weights, boosts, at, size, without)
+        direct = (each for each in found if holds(each.spells, at) and any(boosts.get(v) == _NAMED for v in each.row))
         neighbours = dict.fromkeys(value for each in direct for value in self._values(each.relation, each.row))
         if new := [value for value in neighbours if value not in boosts and isinstance(value, str)]:
-            found = self._rank(weights, boosts | dict.fromkeys(new[:_MOST_NEIGHBOURS], _NEIGHBOUR), at, size)
-        return found
+            boosts |= dict.fromkeys(new[:_MOST_NEIGHBOURS], _NEIGHBOUR)
+            found = self._rank(weights, boosts, at, size, without)
+        return found, boosts
 
     def _rank(
-        self, weights: Mapping[Hashable, float], boosts: Mapping[Value, float], at: int, size: int
+        self,
+        weights: Mapping[Hashable, float],
+        boosts: Mapping[Value, float],
+        at: int,
+        size: int,
+        without: Collection[str],
     ) -> list[Ranked]:
         corpus, total = self._corpus, sum(weights.values())
         tags: dict[Hashable, float] = {(value,): boost for value, boost in boosts.items() if corpus.frequency((value,))}
         documents, scores = corpus.gather({key: weight / total for key, weight in weights.items()} | tags)
+        if without:
+            unwanted = [self._relation_numbers.get(name, -1) for name in without]
+            kept = ~np.isin(view(self._relations)[documents], unwanted)
+            documents, scores = documents[kept], scores[kept]
         if not len(documents):
             return []
         starts, stops = view(self._starts), view(self._stops)
@@ -122,7 +148,7 @@ class Facts:
         scores = corpus.score(weights, documents, corpus.counts(weights, documents))
         scores += np.array(list(tags.values())) @ (corpus.counts(tags, documents) > 0)
         facts = zip(filter(None, map(self._all.__getitem__, documents.tolist())), scores.tolist(), strict=True)
-        ranked = [Ranked(*fact, score * (1 if _holds(fact[2], at) else _PAST)) for fact, score in facts]
+        ranked = [Ranked(*fact, score * (1 if holds(fact[2], at) else _PAST)) for fact, score in facts]
         return sorted(
             ranked, key=lambda each: (each.score, max(each.spells)[1], max(each.spells.values())), reverse=True
         )
@@ -147,5 +173,10 @@ class Facts:
                 names.append(value)
 
 
-def _holds(spells: Spells, at: int) -> bool:
+def holds(spells: Spells, at: int) -> bool:
     return any(start <= at < stop for start, stop, _ in spells)
+
+
+def spell_at(spells: Spells, at: int) -> Spell:
+    """Of those that have started by then, the one that lasts longest, or else the first."""
+    return max((each for each in spells if each[0] <= at), key=lambda each: each[1], default=min(spells))

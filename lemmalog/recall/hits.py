@@ -6,6 +6,10 @@ from typing import NamedTuple
 
 from lemmalog.values import Row
 
+Span = tuple[int, int]
+Note = tuple[str, int, int]
+"""Why a statement is not true, and the start and the stop of the characters that make it."""
+
 
 @dataclass(slots=True)
 class Recalled:
@@ -19,15 +23,17 @@ class Recalled:
 
 
 class Passage(NamedTuple):
-    """An episode. `text` is None if it cannot fit, and a long one may have an `excerpt`."""
+    """An episode, or as much of a long one as could be shown. One that has a `match` may be shown in part."""
 
     episode: str
     at: int
     thread: str
     speaker: str
-    text: str | None
-    excerpt: str | None
-    note: str
+    text: str
+    cut: tuple[bool, bool]
+    """Whether the episode has more before `text`, and after it."""
+    match: Span | None
+    notes: Sequence[Note]
 
 
 @dataclass(slots=True)
@@ -37,6 +43,7 @@ class Hits:
     epoch: int
     facts: list[Recalled]
     news: list[str]
+    more_news: int
     passages: list[Passage]
     warnings: Sequence[str]
 

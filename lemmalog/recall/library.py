@@ -6,21 +6,23 @@ erasure, drops them whole.
 
 from __future__ import annotations
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
+from lemmalog.dataflow.kernels import inspection
 from lemmalog.dataflow.kernels.arrangement import Arrangement
 from lemmalog.dataflow.kernels.zset import ZSet
-from lemmalog.limits import FOREVER
 from lemmalog.memory.drafts import Episode, Observation
 from lemmalog.recall.episodes import Episodes
-from lemmalog.recall.facts import ALWAYS, TRIPLE, Facts
+from lemmalog.recall.facts import ALWAYS, NEVER, TRIPLE, Facts, Spells
 from lemmalog.recall.terms import Analyzer
 from lemmalog.recall.vectors import Vectors
 from lemmalog.space.space import Space
+from lemmalog.values import Row
 
 _OF_THE_PRELUDE = ("edge", "episode", "observation", "_vector")
+_WRITABLE = (TRIPLE, "alias")  # which the prelude derives from edges, but which may have plain facts too
 _LEAST_BACKLOG = 100_000
 
 Change = tuple[str, ZSet | None, ZSet]
@@ -37,13 +39,28 @@ def library_of(space: Space) -> Library:
     return library
 
 
+def is_findable(row: Row) -> bool:
+    """A row of numbers alone has nothing to be found by, and there may be millions."""
+    return str in map(type, row) or not row
+
+
+def whole_goal(space: Space, name: str) -> str:
+    return f"{name}({', '.join(f'X{column}' for column in range(space.catalog.arity(name) or 0))})"
+
+
+def _written_to(space: Space) -> dict[str, Arrangement]:
+    catalog = space.catalog
+    return {name: catalog.written[name] for name in _WRITABLE if name in catalog.written and catalog.prelude.source}
+
+
 class Library:
     def __init__(self, space: Space) -> None:
         self._symbols, self._prelude, self._unread = space.graph.symbols, space.catalog.prelude, space.unstored()
         self.analyzer = Analyzer()
         self.facts, self.episodes = Facts(self.analyzer, bool(self._prelude.source)), Episodes(self.analyzer)
-        self.corrections: dict[str, Counter[Observation]] = {}
-        """For an episode, its observations that were withdrawn, or are ends."""
+        self.said: dict[str, set[Observation]] = {}
+        """The observations of each episode that has any."""
+        self._written = _written_to(space)
         self._vectors: dict[str, Vectors] = {}
         self._names: dict[str, None] = {}
         tables = (table for table in space.graph.tables.values() if self._is_wanted(table.relation.name))
@@ -52,13 +69,30 @@ class Library:
         self._waiting = 0
 
     def is_usable(self, space: Space) -> bool:
-        return self._unread == space.unstored() and not self.facts.is_wasteful()
+        return (self._unread, self._written) == (space.unstored(), _written_to(space)) and not self.facts.is_wasteful()
+
+    def is_own(self, name: str) -> bool:
+        """Whether a relation is the user's, and not private."""
+        return not (" " in name or name[0] == "_" or name in self._prelude.arities or name in ("now", "mentions"))
 
     def is_searched(self, name: str) -> bool:
         """Whether a relation's rows are searched as they are."""
-        return not (
-            " " in name or name[0] == "_" or name in self._prelude.arities or name in ("now", "mentions", *self._unread)
-        )
+        return self.is_own(name) and name not in self._unread
+
+    def spells(self, triple: Row) -> Spells:
+        return self.settled(TRIPLE, triple, self.facts.spells(TRIPLE, triple))
+
+    def settled(self, relation: str, row: Row, spells: Spells) -> Spells:
+        """A fact's true spells, from those in the index.
+
+        A plain fact of `current` or `alias` holds for all time. While its row is derived too, it can come and go
+        without a change to follow. So the index has all their rows, and the claims decide.
+        """
+        if relation not in self._written:
+            return spells
+        edges = {spell: confidence for spell, confidence in spells.items() if spell not in (ALWAYS, NEVER)}
+        confidence = spells.get(ALWAYS) or spells.get(NEVER)
+        return edges | {ALWAYS: confidence} if confidence and self._is_claimed(relation, row) else edges
 
     def changes(self, changed: Iterable[Arrangement]) -> list[Change]:
         return [(t.relation.name, *t.delta(self._symbols)) for t in changed if self._is_wanted(t.relation.name)]
@@ -83,7 +117,7 @@ class Library:
             old: list[Any] = lost.rows(0, lost.count) if lost else []
             new: list[Any] = gained.rows(0, gained.count)
             self._size += len(new) - len(old) if lost else 0
-            if self.is_searched(name) or name == "edge":
+            if self.is_searched(name) or name == "edge" or name in self._written:
                 self._take_facts(name, old, zip(new, gained.confidences(0, gained.count), strict=True))
             elif name == "episode":
                 self._take_episodes(new)
@@ -95,24 +129,30 @@ class Library:
         self._waiting = 0
 
     def _is_wanted(self, name: str) -> bool:
-        return self.is_searched(name) or (name in _OF_THE_PRELUDE and name in self._prelude.arities)
+        built_in = name in self._written or (name in _OF_THE_PRELUDE and name in self._prelude.arities)
+        return built_in or self.is_searched(name)
+
+    def _is_claimed(self, relation: str, row: Row) -> bool:
+        return bool(inspection.claims(self._written[relation], self._symbols, row))
 
     def _take_facts(self, name: str, old: list[Any], new: Iterable[tuple[Any, float]]) -> None:
-        """A row of numbers alone has nothing to be found by, and there may be millions."""
         edges = name == "edge" and name in self._prelude.arities
 
         def split(row: Any) -> tuple[str, Any, Any] | None:
             if edges:  # which can be written as any plain fact
                 return (TRIPLE, row[:3], row[3:]) if all(type(time) is int for time in row[3:]) else None
-            return (name, row, ALWAYS) if str in map(type, row) or not row else None
+            return (name, row, ALWAYS) if is_findable(row) else None
 
         gone = list(filter(None, map(split, old)))
-        for fact in gone:
-            self.facts.drop(*fact)
+        for relation, row, spell in gone:
+            for each in (ALWAYS, NEVER) if name in self._written else (spell,):
+                self.facts.drop(relation, row, each)
         for row, confidence in new:
             if parts := split(row):
-                self.facts.put(*parts, confidence)
-                for value in row[:3:2] if edges else ():
+                relation, own, spell = parts
+                derived = name in self._written and not self._is_claimed(name, row)
+                self.facts.put(relation, own, NEVER if derived else spell, confidence)
+                for value in own[::2] if relation == TRIPLE and self._prelude.source else ():
                     self._take_name(value)
         for relation, row, _ in gone:
             self.facts.settle(relation, row)
@@ -130,7 +170,7 @@ class Library:
                 vectors.add_episode(episode.text)
 
     def _take_observations(self, old: list[Any], new: list[Any]) -> None:
-        for weight, rows in ((-1, old), (1, new)):
-            for each in map(Observation._make, rows):
-                if each.ends or each.withdrawn != FOREVER:
-                    self.corrections.setdefault(each.episode, Counter())[each] += weight
+        for each in map(Observation._make, old):
+            self.said[each.episode].discard(each)
+        for each in map(Observation._make, new):
+            self.said.setdefault(each.episode, set()).add(each)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import chain, pairwise
 
 import Stemmer
@@ -11,6 +11,8 @@ _UNSPACED = r"\u0e00-\u109f\u1780-\u17ff\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\
 # `\w` would split a word at the vowel signs of Indian scripts, so words are what is left between all else.
 _BREAKS = r"\x00-\x2f\x3a-\x40\x5b-\x60\x7b-\xbf\xd7\xf7\u060c\u061f\u0964\u0965\u2000-\u2bff\u3000-\u303f\u30fb\ufe00-\ufeff\U0001f000-\U0001faff"  # noqa: E501
 _WORD = re.compile(rf"[^{_BREAKS}{_UNSPACED}]+|[{_UNSPACED}]+")
+WRITTEN_WORD = re.compile(rf"[^{_BREAKS}{_UNSPACED}]{{1,60}}|[{_UNSPACED}]{{1,8}}")
+"""For a text that is as it was written. No match is long."""
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
 _ACCENTS = re.compile(r"[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]")
 _STROKES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "\u0131": "i", "æ": "ae", "œ": "oe"})
@@ -37,6 +39,11 @@ _IRREGULAR = """
 """
 _BASES = {form: base for base, forms in (entry.split(":") for entry in _IRREGULAR.split()) for form in forms.split(",")}
 STOP_WORDS = frozenset(_STOP_WORDS.split())
+_GIVEN_NAMES = frozenset(["don", "will"])
+_CAPITALISED = re.compile(r"[A-Z](?<!\w[A-Z])[A-Za-z]+\b(?!['\u2019][tT]\b)")
+_AFTER_A_VERB = re.compile(r" (?:i|you|he|she|it|we|they|the|this|that|there|be|do)\b", re.IGNORECASE)
+_MID_SENTENCE = re.compile(r"[\w,] \Z")
+_SHOUTED = re.compile(r"[A-Z]{2} _|_ [A-Z]{2}")  # a word in capitals beside the one that `_` stands for
 
 
 def words(text: str) -> list[str]:
@@ -53,6 +60,36 @@ def pieces(text: str) -> list[str]:
     return found if text.isascii() else [piece for word in found for piece in (word if _IS_UNSPACED(word) else [word])]
 
 
+def stop_names(text: str) -> list[str]:
+    """The stop words that are written as names, as in "Will is in IT", in lower case."""
+    if text.islower():
+        return []
+    found, headline = [], text.istitle() and text.count(" ") > 1
+    for match in _CAPITALISED.finditer(text):
+        if (word := match[0].lower()) not in STOP_WORDS:
+            continue
+        before, after = text[max(match.start() - 3, 0) : match.start()], text[match.end() : match.end() + 7]
+        if word in _GIVEN_NAMES and not _AFTER_A_VERB.match(after):
+            named = True
+        elif match[0].isupper():
+            named = not _SHOUTED.search(f"{before}_{after}")
+        else:
+            named = not headline and bool(_MID_SENTENCE.search(before))
+        if named:
+            found.append(word)
+    return found
+
+
+def stop_names_asked(question: str) -> list[str]:
+    """A question may lack its capitals, as "who is don" does. If it has only stop words, it is about the last."""
+    own = words(question)
+    if STOP_WORDS.issuperset(own):
+        guessed = [*own[-1:], *(word for word in own if word in _GIVEN_NAMES and "t" not in own)]
+    else:
+        guessed = [word for word in own[-1:] if word in _GIVEN_NAMES]
+    return [*stop_names(question), *guessed]
+
+
 class Analyzer(dict[str, tuple[str, ...]]):
     """Maps a word to its terms. Each index has its own, so that the words go when the index does."""
 
@@ -60,10 +97,19 @@ class Analyzer(dict[str, tuple[str, ...]]):
         self._stem = Stemmer.Stemmer("english", 0).stemWord
 
     def terms(self, text: str) -> list[str]:
-        return self.terms_of(words(text))
+        return self.terms_of(words(text), stop_names(text))
 
-    def terms_of(self, own: Iterable[str]) -> list[str]:
-        return list(chain.from_iterable(map(self.__getitem__, own)))
+    def asked(self, question: str) -> list[str]:
+        return self.terms_of(words(question), stop_names_asked(question))
+
+    def terms_alone(self, word: str) -> list[str]:
+        """Those that a word as it was written may have, whatever is around it."""
+        own = words(word)
+        return self.terms_of(own, () if word.islower() else own)
+
+    def terms_of(self, own: Sequence[str], names: Iterable[str] = ()) -> list[str]:
+        """A stop word that is among the `names` is a term too. It has a capital, unlike any stem."""
+        return [*chain.from_iterable(map(self.__getitem__, own)), *(name.title() for name in names if name in own)]
 
     def __missing__(self, word: str) -> tuple[str, ...]:
         if _IS_UNSPACED(word):
