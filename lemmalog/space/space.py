@@ -12,7 +12,6 @@ from lemmalog.dataflow.kernels.arrangement import Arrangement
 from lemmalog.dataflow.kernels.costs import to_cost
 from lemmalog.dataflow.kernels.zset import ZSet
 from lemmalog.errors import LimitError, UsageError, brief
-from lemmalog.language.syntax import NOW
 from lemmalog.limits import Limits
 from lemmalog.results import Batch, Commit, Explanation, Fault
 from lemmalog.rows import Integers, Rows
@@ -20,6 +19,7 @@ from lemmalog.space import conflicts
 from lemmalog.space.batches import Batches
 from lemmalog.space.budgets import EXHAUSTION, refusal
 from lemmalog.space.catalog import Catalog, check_name
+from lemmalog.space.checkpoints import Checkpoints
 from lemmalog.space.clock import Clock
 from lemmalog.space.goals import Bind, Goal, Goals
 from lemmalog.space.log import Log, MemoryLog, Record
@@ -77,6 +77,7 @@ class Space:
         self._batches = Batches(graph, catalog, self.transactions)
         self._goals = Goals(graph, catalog, self._batches.demand)
         self._readers = Readers(graph, catalog, self._batches)
+        self._checkpoints = Checkpoints(graph, catalog, self.transactions, self._batches)
         self.clock = Clock(graph, self.transactions, self)
         self.subscriptions = Subscriptions(graph, catalog, self.transactions, self._batches, self.clock.tick)
         if log is None and prelude is not BARE:
@@ -181,7 +182,7 @@ class Space:
         self._readers.clear()
         self.graph.purge()
         self._batches.resume_prelude()
-        self.transactions.log.scrub(self._checkpoint)
+        self.transactions.log.scrub(self._checkpoints.take)
 
     def suppose(
         self, rules: str | None, edits: Callable[[], Sequence[Edit]], witness: Witness, read: Callable[[], Result]
@@ -241,29 +242,11 @@ class Space:
 
     def maintain(self) -> None:
         """Let the log take a checkpoint, if one is due. Call this after a commit, once its replies are out."""
-        self.transactions.log.maintain(self._stored, self._checkpoint)
+        self.transactions.log.maintain(self._checkpoints.rows, self._checkpoints.take)
 
     def recover(self, records: Iterable[Record]) -> None:
         """Bring a new space to the state that a checkpoint and the records after it describe."""
-        graph, transactions = self.graph, self.transactions
-        texts: dict[int, tuple[str, bool]] = {}
-
-        def write() -> None:
-            graph.budget.enforced = False  # what was stored comes back whole
-            for record in records:
-                graph.import_blocks(record.values, record.blocks, False, graph.table)
-                texts.update((epoch, (text, lazy)) for epoch, text, lazy in record.installed)
-                for epoch, _, _ in record.uninstalled:
-                    del texts[epoch]
-                transactions.receipts.add(record.receipts)
-                transactions.epoch = transactions.committed = record.epoch
-                transactions.clock = record.clock
-            self.catalog.adopt(graph.propagate())
-
-        transactions.rebuild(write)
-        self.clock.recover()
-        self._batches.recover(texts)
-        transactions.tidy()
+        self._checkpoints.recover(records, self.clock)
 
     def close(self) -> None:
         """Close the log and make the space unusable, so that its memory is freed with the last reference to it."""
@@ -351,15 +334,3 @@ class Space:
         with self._readers.open(viewpoint) as reader:
             rows, warnings = reader.ask(goal.question, values, keep), (*goal.warnings, *reader.warnings(goal.names))
             return Reading(goal.columns, rows, self.transactions.epoch, warnings, list(reader.slices.faults.values()))
-
-    def _bases(self) -> list[Arrangement]:
-        return [self.graph.table(NOW), *self.catalog.written.values()]
-
-    def _stored(self) -> int:
-        return sum(table.stored() for table in self._bases())
-
-    def _checkpoint(self) -> Record:
-        values, blocks, size = self.graph.export(self._bases(), True)
-        installed = [(epoch, source.text, source.lazy) for epoch, source in self._batches.sources.items()]
-        epoch, clock, receipts = self.transactions.epoch, self.transactions.clock, self.transactions.receipts.all()
-        return Record(epoch, clock, size, values, blocks, installed, receipts=receipts)
