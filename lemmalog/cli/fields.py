@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 from lemmalog.errors import DataError
 from lemmalog.values import INTEGERS, Value, exact, from_token, spell
@@ -19,6 +20,7 @@ _FORMULA = "=+@\\-\uff1d\uff0b\uff20\uff0d"
 _HIDDEN_FORMULA = re.compile(rf';(?=[\s"\\]*[{_FORMULA}])')
 _COMMA_FORMULA = re.compile(rf',(?=[\s"\\]*[{_FORMULA}])')
 _AWKWARD = re.compile(rf'\A(?:[\s"{_FORMULA}]|\Z)|\s\Z|[{_CONTROLS}]|{_HIDDEN_FORMULA.pattern}')
+_STARTS_NO_WORD = re.compile(r",(?![^\W\d])")
 _STARTS_NUMBER = re.compile(r"\n[-0-9]")
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
@@ -91,6 +93,17 @@ def to_field(value: Value) -> Value:
     numeral = exact(value) is not None
     awkward = (value[0] == "+" or from_token(value) != value) if numeral else _AWKWARD.search(value)
     return _HIDDEN_FORMULA.sub(_escape, to_term(value)) if awkward else value
+
+
+def are_bare(values: Sequence[Any]) -> bool:
+    """Whether these are all numbers, or all words that `to_field` leaves alone and that need no quotes."""
+    try:
+        text = "," + ",".join(values)
+    except TypeError:
+        return str not in set(map(type, values))
+    if text.count(",") > len(values) or any(mark in text + "," for mark in ('"', ";", " ,")):
+        return False
+    return text.isprintable() and not _STARTS_NO_WORD.search(text)
 
 
 def to_tabbed_field(value: Value) -> Value:

@@ -9,12 +9,12 @@ from operator import itemgetter
 from pathlib import Path
 from typing import TextIO
 
-from lemmalog.cli.fields import TRUE, header_for, one_line, to_field, to_tabbed_field, to_term
+from lemmalog.cli.fields import TRUE, are_bare, header_for, one_line, to_field, to_tabbed_field, to_term
 from lemmalog.cli.records import about
 from lemmalog.errors import UsageError
 from lemmalog.values import Row, Value
 
-_BLOCK = 10_000
+_BLOCK = 2000
 
 Progress = Callable[[int], object]
 
@@ -33,8 +33,18 @@ class Result:
 
 
 def sort_rows(rows: list[Row]) -> None:
-    """Numbers, then text by code point. A stable sort for each column needs no key tuples for mixed columns."""
-    for at in reversed(range(len(rows[0]) if rows else 0)):
+    """Numbers, then text by code point."""
+    if rows and rows[0]:
+        try:
+            rows.sort(key=itemgetter(0))  # values compare much faster than tuples, and leave those little to do
+            rows.sort()
+        except TypeError:
+            _sort_mixed(rows)
+
+
+def _sort_mixed(rows: list[Row]) -> None:
+    """A stable sort for each column needs no key tuples."""
+    for at in reversed(range(len(rows[0]))):
         column = itemgetter(at)
         if str in (types := set(map(type, map(column, rows)))) and len(types) > 1:
             numbers = [row for row in rows if not isinstance(row[at], str)]
@@ -45,16 +55,18 @@ def sort_rows(rows: list[Row]) -> None:
             rows.sort(key=column)
 
 
-def _blocks(rows: Sequence[Row], spell: Callable[[Value], Value], progress: Progress) -> Iterator[Iterable[Row]]:
-    """The rows with their text respelt. Blocks are lazy, as lists of new tuples keep the garbage collector busy."""
+def blocks(rows: Sequence[Row], progress: Progress = int) -> Iterator[tuple[Sequence[Row], list[list[Value]]]]:
+    """Some rows at a time, and their columns. They are few enough to stay in the processor's cache."""
     for start in range(0, len(rows), _BLOCK):
         block = rows[start : start + _BLOCK]
-        columns = []
-        for column in (list(map(itemgetter(at), block)) for at in range(len(block[0]))):
-            texts = {value: spell(value) for value in set(column) if isinstance(value, str)}
-            columns.append(map(texts.get, column, column) if texts else iter(column))
-        yield zip(*columns, strict=True) if columns else block
+        yield block, [list(map(itemgetter(at), block)) for at in range(len(block[0]))]
         progress(len(block))
+
+
+def respell(column: list[Value], spell: Callable[[Value], Value]) -> Iterable[Value]:
+    """Each distinct text is spelt once. Numbers stay as they are."""
+    texts: dict[Value, Value] = {value: spell(value) for value in set(column) if isinstance(value, str)}
+    return map(texts.get, column, column) if texts else column
 
 
 def to_text(result: Result, rows: Sequence[Row], progress: Progress) -> Iterator[str]:
@@ -68,8 +80,9 @@ def to_text(result: Result, rows: Sequence[Row], progress: Progress) -> Iterator
         yield f"?- {one_line(result.goal)}\n"
     if not rows:
         yield nothing
-    for block in _blocks(rows, to_term, progress):
-        yield "".join(map(template.__mod__, block))
+    for block, columns in blocks(rows, progress):
+        spelt = zip(*(respell(column, to_term) for column in columns), strict=True) if columns else block
+        yield "".join(map(template.__mod__, spelt))
 
 
 def prepare_folder(folder: Path, results: Sequence[Result], facts: Path | None, inputs: Collection[Path]) -> None:
@@ -115,7 +128,15 @@ def write_table(
     writer = csv.writer(file, delimiter=separator, lineterminator="\n")
     if columns:
         writer.writerow(header_for(columns))
-        for block in _blocks(rows, to_field if separator == "," else to_tabbed_field, progress):
-            writer.writerows(block)
+        template, spell = (
+            separator.join(["%s"] * len(columns)) + "\n",
+            to_field if separator == "," else to_tabbed_field,
+        )
+        for block, cells in blocks(rows, progress):
+            if all(bare := list(map(are_bare, cells))):
+                file.write("".join(map(template.__mod__, block)))
+            else:
+                fields = (own if bare[at] else respell(own, spell) for at, own in enumerate(cells))
+                writer.writerows(zip(*fields, strict=True))
     elif rows:
         writer.writerow([TRUE])

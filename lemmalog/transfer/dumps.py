@@ -6,7 +6,7 @@ The checksum is of the lines' text without their ends, so a dump survives a chan
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
 
@@ -14,7 +14,6 @@ from lemmalog.cli.records import about, open_text
 from lemmalog.errors import DataError
 from lemmalog.transfer.jsonl import check_values, load
 from lemmalog.transfer.parts import Input, Part
-from lemmalog.values import Row
 
 VERSION = 1
 MAGIC = re.compile(r'\{\s*"lemmalog"\s*:\s*"dump"')
@@ -27,16 +26,6 @@ def to_json(value: object) -> str:
     """On one line, even for a reader that also ends lines at Unicode's separators."""
     text = _encode(value)
     return text if text.isascii() else _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
-
-
-def to_json_lines(rows: Sequence[Row], columns: Sequence[str]) -> str:
-    """Objects, or arrays if the columns have no names. Each distinct value is encoded once."""
-    if any(columns):
-        template = "{" + ",".join(f"{to_json(name)}:%s" for name in columns) + "}\n"
-    else:
-        template = "[" + ",".join(["%s"] * len(columns)) + "]\n"
-    texts = {value: to_json(value) for value in set(chain.from_iterable(rows)) if isinstance(value, str)}
-    return "".join([template % tuple(map(texts.get, row, row)) for row in rows])
 
 
 class Writer:

@@ -10,7 +10,7 @@ from io import TextIOWrapper
 from pathlib import Path
 from typing import Any, TextIO
 
-from lemmalog.cli.output import replacing, sort_rows, write_table
+from lemmalog.cli.output import blocks, replacing, respell, sort_rows, write_table
 from lemmalog.cli.records import about
 from lemmalog.client.blocking import Client
 from lemmalog.errors import DataError, UsageError, brief
@@ -22,7 +22,6 @@ from lemmalog.transfer import dumps
 from lemmalog.transfer.observations import FIELDS
 from lemmalog.values import Row
 
-_BLOCK = 10_000
 _PRIVATE = 0o600
 
 
@@ -100,8 +99,21 @@ def _write_rows(rows: Sequence[Row], columns: Sequence[str], format_: str, file:
     if format_ != "jsonl":
         write_table(file, columns, rows, "\t" if format_ == "tsv" else ",")
         return
-    for start in range(0, len(rows), _BLOCK):
-        file.write(dumps.to_json_lines(rows[start : start + _BLOCK], columns))
+    keys, brackets = [name and f"{dumps.to_json(name)}:" for name in columns], "{%s}\n" if any(columns) else "[%s]\n"
+    for block, cells in blocks(rows):
+        slots = list(map(_slot, cells))
+        template = brackets % ",".join(key + (slot or "%s") for key, slot in zip(keys, slots, strict=True))
+        values = (own if slots[at] else respell(own, dumps.to_json) for at, own in enumerate(cells))
+        file.write("".join(map(template.__mod__, block if all(slots) else zip(*values, strict=True))))
+
+
+def _slot(values: list[Any]) -> str | None:
+    """What makes JSON of each of these values, if they are of one kind and none needs an escape."""
+    try:
+        text = "".join(values)
+    except TypeError:
+        return None if str in set(map(type, values)) else "%s"
+    return '"%s"' if text.isprintable() and '"' not in text and "\\" not in text else None
 
 
 def _write_lines(answer: Answer, file: TextIO) -> None:
