@@ -72,7 +72,7 @@ class Answer(list[Row]):
             polars.Series(name, values, dtype=polars.Object if _is_mixed(values) else None, strict=False)
             for name, values in self._by_column(confidence).items()
         ]
-        return polars.DataFrame(columns)
+        return polars.DataFrame(columns) if columns else polars.DataFrame(height=len(self))
 
     def _by_column(self, confidence: str | None) -> dict[str, Sequence[Value]]:
         if confidence in self.columns:

@@ -15,7 +15,6 @@ from lemmalog.client.blocking import Client, attach
 from lemmalog.errors import UsageError
 from lemmalog.times import check_time
 from lemmalog.transfer import exporting
-from lemmalog.transfer.importing import import_files
 from lemmalog.transfer.inputs import EXTENSIONS
 from lemmalog.transfer.parts import Options, Report
 from lemmalog.values import check_space_name
@@ -59,6 +58,8 @@ def import_(
     A FILE is CSV, TSV, JSON Lines, line-protocol text, a dump, or a snapshot of the original Lemmalog; `-` is standard
     input. Rows with a subject, a relation and an object by those names are observations. Others are plain facts.
     """
+    from lemmalog.transfer.importing import import_files  # an export starts sooner without the parser
+
     options = Options(headers=Headers(header, header_in), **given)
     if options.observations and options.relation is not None:
         raise click.UsageError("--relation is for plain rows, so it does not go with --observations")
@@ -66,7 +67,7 @@ def import_(
     def connect(bare: bool = False, **kind: Any) -> Client:
         return session._replace(bare=bare or session.bare).connect(**kind)
 
-    report = import_files(files, format_, options, session.agent or "import", connect)
+    report = import_files(files, format_, options, connect)
     if as_json:
         click.echo(json.dumps(vars(report)))
         return

@@ -82,6 +82,11 @@ class Client(Closing):
         """Called when a request finds no daemon."""
         self._pid = os.getpid()
 
+    @property
+    def agent(self) -> str:
+        """Whose writes these are."""
+        return self._calls._agent
+
     install = _blocking(Calls.install)
     uninstall = _blocking(Calls.uninstall)
     load = _blocking(Calls.load)

@@ -22,9 +22,9 @@ def replay(records: Sequence[Record], graph: Graph, batches: Batches) -> Generat
             graph.begin()
             begun += 1
             write = partial(graph.import_blocks, record.values, record.blocks, backward, graph.table)
-            if record.installed or record.uninstalled:
-                [(_, text, lazy)] = record.installed or record.uninstalled
-                changed = batches.demand.change(source(text, lazy).units, bool(record.installed) != backward, write)
+            if stored := record.installed or record.uninstalled:
+                units = [unit for _, text, lazy in stored for unit in source(text, lazy).units]
+                changed = batches.demand.change(units, bool(record.installed) != backward, write)
             else:
                 write()
                 changed = graph.propagate()

@@ -10,18 +10,16 @@ from lemmalog.cli.columns import Column, describe
 from lemmalog.client.blocking import Client
 from lemmalog.errors import DataError, UsageError
 from lemmalog.language.parser import parse_program
-from lemmalog.memory.builtin import prelude
 from lemmalog.space.catalog import check_name
 from lemmalog.transfer import dumps, jsonl, statements, tables
 from lemmalog.transfer.inputs import WHOLE, open_inputs
-from lemmalog.transfer.migration import Migration
-from lemmalog.transfer.parts import Input, Options, Part, Report
+from lemmalog.transfer.parts import Input, Known, Options, Part, Report
 
 Connect = Callable[..., Client]
 """Takes `bare` and `clock`, if the space has to be of a certain kind."""
 
 
-def import_files(names: Sequence[str], format_: str | None, options: Options, agent: str, connect: Connect) -> Report:
+def import_files(names: Sequence[str], format_: str | None, options: Options, connect: Connect) -> Report:
     report = Report()
     with open_inputs(names, format_, report.notes) as files:
         if whole := next((file for file in files if file.format in WHOLE), None):
@@ -31,7 +29,7 @@ def import_files(names: Sequence[str], format_: str | None, options: Options, ag
             if whole.format == "dump":
                 _restore(whole, connect, report)
             else:
-                _migrate(Migration(whole, agent), connect, report)
+                _migrate(whole, connect, report)
         else:
             with connect() as client:
                 _write(client, _read(files, options, _Schema(client, options), report), report, False)
@@ -39,7 +37,7 @@ def import_files(names: Sequence[str], format_: str | None, options: Options, ag
 
 
 def _write(client: Client, parts: Iterator[Part], report: Report, with_memory: bool) -> None:
-    commit = client.import_parts(report.count(parts, prelude().sealed if with_memory else ()))
+    commit = client.import_parts(report.count(parts, with_memory))
     report.epoch, report.faults = commit.epoch, list(map(str, commit.faults))
 
 
@@ -51,8 +49,13 @@ def _restore(file: Input, connect: Connect, report: Report) -> None:
         _write(client, chain([header], parts), report, not bare)
 
 
-def _migrate(migration: Migration, connect: Connect, report: Report) -> None:
+def _migrate(file: Input, connect: Connect, report: Report) -> None:
+    from lemmalog.transfer import snapshots
+    from lemmalog.transfer.migration import Migration  # which loads the engine
+
+    snapshot = snapshots.read(file)
     with connect() as client:
+        migration = Migration(file, snapshot, client.agent)
         _write(client, migration.parts(), report, True)
         report.repairs = migration.repairs
         report.differences = migration.differences(client.query("current(S, R, O)"), client.status()["clock"])
@@ -64,16 +67,13 @@ class _Schema:
     def __init__(self, client: Client, options: Options) -> None:
         self._client, self._options = client, options
 
-    def __call__(self, file: Input) -> tuple[str, Sequence[Column] | None]:
-        try:
-            name = self.relation(file)
-        except DataError as error:
-            raise error.within(file.name) from None
+    def __call__(self, file: Input) -> Known:
+        name = self._relation(file)
         if name not in self._arities and name not in self._columns:
             return name, None
         return name, self._columns.get(name) or [Column() for _ in range(self._arities.get(name, 0))]
 
-    def relation(self, file: Input) -> str:
+    def _relation(self, file: Input) -> str:
         """Unless an option names it, that of the file's name, whose letter case gives way to a known relation's."""
         if self._options.relation is not None:
             return check_name(self._options.relation)
@@ -98,7 +98,7 @@ def _read(files: Sequence[Input], options: Options, schema: _Schema, report: Rep
     parts = tables.read(tabular, options, schema, report)
     for file in dict.fromkeys(files):
         if file.format == "jsonl":
-            parts[file] = jsonl.read(file, options, partial(schema.relation, file), report.notes.append)
+            parts[file] = jsonl.read(file, options, partial(schema, file), report.notes.append)
         elif file.format == "lines":
             if options.relation is not None or options.confidence is not None:
                 cause = f"{file.name} is in the line protocol, where each line has its own relation and confidence"

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from lemmalog.cli.fields import is_own_header
 from lemmalog.cli.records import about, open_text
 from lemmalog.errors import DataError, Error, UsageError
 from lemmalog.transfer import dumps
@@ -70,6 +71,11 @@ def _detect(path: Path, extension: str) -> str:
         return "snapshot"
     if extension in EXTENSIONS:
         return EXTENSIONS[extension]
-    if top.startswith(("{", "[")) and top.partition("\n")[0].rstrip().endswith(("}", "]", "[", "{")):
+    first = top.partition("\n")[0].rstrip()
+    if first.startswith(("{", "[")) and first.endswith(("}", "]", "[", "{")):
         return "jsonl"
+    if is_own_header(first.split("\t")):  # with one column, that reads an exported CSV file too
+        return "tsv"
+    if is_own_header(first.split(",")):
+        return "csv"
     return "lines" if any("-->" in line for line in top.split("\n", 10)[:10]) else "csv"

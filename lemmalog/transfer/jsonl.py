@@ -6,20 +6,20 @@ from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
 
-from lemmalog.cli.headers import quote
-from lemmalog.cli.records import about, open_text
+from lemmalog.cli.headers import Top, quote
+from lemmalog.cli.records import Record, about, open_text
 from lemmalog.errors import DataError, Error
 from lemmalog.limits import MAX_TEXT
 from lemmalog.transfer import observations
-from lemmalog.transfer.parts import RUN, Input, Options, Part, Said, episodes, facts_part
-from lemmalog.values import INTEGERS, Row, canonical
+from lemmalog.transfer.parts import RUN, Input, Known, Options, Part, Said, by_position, episodes, facts_part
+from lemmalog.values import INTEGERS, canonical
 
 _ONE_A_LINE = "write one whole array or object on each line; `jq -c '.[]'` makes that of a JSON array"
 
 Numbered = Iterator[tuple[int, Any]]
 
 
-def read(file: Input, options: Options, relation: Callable[[], str], warn: Callable[[str], object]) -> Iterator[Part]:
+def read(file: Input, options: Options, schema: Callable[[], Known], warn: Callable[[str], object]) -> Iterator[Part]:
     with about(file.path), open_text(file.path) as text:
         items = ((line, load(content, line)) for line, content in enumerate(text, 1) if not content.isspace())
         if (first := next(items, None)) is None:
@@ -29,7 +29,16 @@ def read(file: Input, options: Options, relation: Callable[[], str], warn: Calla
         if options.observations or (named and options.relation is None):
             yield from episodes(file, _observations(chain([first], items), options))
             return
-        name, rows = relation(), _rows(chain([first], items), first[1], options)
+        if options.ignored and isinstance(first[1], list):
+            raise by_position(file)
+        name, columns = schema()
+        keys = [key for key in first[1] if key not in options.ignored] if isinstance(first[1], dict) else None
+        if keys:
+            if not options.verbatim and (misplaced := Top(name, columns or (), [Record(first[0], keys)]).misplaced(0)):
+                fix = "put the first object's keys in the program's order, or pass --verbatim"
+                raise DataError(misplaced.replace("the header", "this object"), fix, first[0])
+            warn(f"{file.place(first[0])}: the columns of `{name}` are {quote(keys)}, in this order")
+        rows = _rows(chain([first], items), first[1], keys, options)
         while run := list(islice(rows, RUN)):
             yield facts_part(file.place(run[0][0]), name, [row for _, row in run], options)
 
@@ -45,7 +54,7 @@ _decode = json.JSONDecoder(object_pairs_hook=_unique).decode
 
 def load(content: str, line: int) -> Any:
     try:
-        return _decode(content.removeprefix("\ufeff"))
+        return _decode(content.removeprefix("\ufeff").removesuffix("\n"))
     except json.JSONDecodeError as error:
         raise DataError(f"this is not JSON: {error.msg}", _ONE_A_LINE, line, error.pos + 1) from None
     except (ValueError, RecursionError):
@@ -68,8 +77,7 @@ def check_values(values: Any, line: int) -> None:
             raise DataError(error.cause, error.fix, line) from None
 
 
-def _rows(items: Numbered, first: Any, options: Options) -> Iterator[tuple[int, Row]]:
-    keys = [key for key in first if key not in options.ignored] if isinstance(first, dict) else None
+def _rows(items: Numbered, first: Any, keys: list[str] | None, options: Options) -> Iterator[tuple[int, Any]]:
     wanted = set(keys or ())
     for line, item in items:
         if keys is None and type(item) is list:

@@ -10,7 +10,8 @@ from lemmalog.errors import Error
 from lemmalog.limits import FOREVER, Limits
 from lemmalog.memory import lines
 from lemmalog.memory.builtin import new_space, prelude
-from lemmalog.memory.drafts import rows, spelling
+from lemmalog.memory.drafts import rows
+from lemmalog.names import spelling
 from lemmalog.space.space import Space
 from lemmalog.transfer import programs, snapshots
 from lemmalog.transfer.parts import RUN, Input, Part
@@ -31,9 +32,8 @@ Claim = tuple[Row, Value, float]
 
 
 class Migration:
-    def __init__(self, file: Input, agent: str) -> None:
-        self._file, self._agent = file, agent
-        snapshot = self._snapshot = snapshots.read(file)
+    def __init__(self, file: Input, snapshot: snapshots.Snapshot, agent: str) -> None:
+        self._file, self._snapshot, self._agent = file, snapshot, agent
         self._claims: dict[str, list[Claim]] = defaultdict(list)
         self._lines: dict[str, int] = {}
         with about(file.path), closing(new_space(Limits(), False, 0)) as trial:

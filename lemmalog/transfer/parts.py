@@ -7,12 +7,16 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from lemmalog.cli.columns import Column
 from lemmalog.cli.files import Headers
+from lemmalog.errors import UsageError
 from lemmalog.limits import MAX_TEXT
 from lemmalog.memory.lines import Statement
 from lemmalog.values import Row
 
 Part = tuple[Any, ...]
+Known = tuple[str, Sequence[Column] | None]
+"""The relation that a file's rows are of, and its columns if the space knows them."""
 
 RUN = 500
 """The rows in one part."""
@@ -61,9 +65,8 @@ class Report:
     """Each with a `fact`, whether it is `current` here unlike in the snapshot, and the `reason`."""
     faults: list[str] = field(default_factory=list)
 
-    def count(self, parts: Iterable[Part], own: Iterable[str]) -> Iterator[Part]:
-        """Pass the parts on. `own` names the relations that the memory keeps for itself."""
-        own = set(own)
+    def count(self, parts: Iterable[Part], with_memory: bool) -> Iterator[Part]:
+        """Pass the parts on. `with_memory`, they have rows of the relations that the memory keeps for itself."""
         for part in parts:
             match part:
                 case ("batch", *_):
@@ -71,12 +74,18 @@ class Report:
                 case ("episode", *_, said):
                     self.episodes += 1
                     self.observations += len(said)
-                case ("facts", _, relation, rows, *_) if relation in own:
+                case ("facts", _, relation, rows, *_) if with_memory and _is_own(relation):
                     self.observations += len(rows) * (relation == "observation")
                     self.episodes += len(rows) * (relation == "episode")
                 case ("facts", _, relation, rows, *_):
                     self.facts[relation] += len(rows)
             yield part
+
+
+def _is_own(relation: str) -> bool:
+    from lemmalog.memory.builtin import prelude  # which loads the engine, and plain imports do without
+
+    return relation in prelude().sealed
 
 
 class Said(NamedTuple):
@@ -91,6 +100,10 @@ class Said(NamedTuple):
 
 def facts_part(place: str, relation: str, rows: list[Row], options: Options) -> Part:
     return "facts", place, relation, rows, options.source, options.confidence or 1.0
+
+
+def by_position(file: Input) -> UsageError:
+    return UsageError(f"{file.name}: these rows are read by position", "leave out --ignore, and delete the column")
 
 
 def episodes(file: Input, observations: Iterable[Said]) -> Iterator[Part]:

@@ -47,6 +47,7 @@ class Fact(NamedTuple):
 @dataclass
 class Snapshot:
     now: int = 0
+    has_entities: bool = False
     constructor: list[Rules] = field(default_factory=list)
     batches: list[Rules] = field(default_factory=list)
     episodes: dict[str, Episode] = field(default_factory=dict)
@@ -117,7 +118,11 @@ def _record(snapshot: Snapshot, line: int, content: str) -> None:
         case "FACT" if fields[0].startswith(("__agg:", "_magic", "__magic")):
             snapshot.repair(line, "leaked row", f"a row of the engine's own {quote(fields[:1])} is skipped")
         case "FACT" if fields[0] == "entity" and " " not in last:
-            snapshot.repair(line, "derived row", "a row of `entity` is skipped, since the prelude derives those")
+            if not snapshot.has_entities:
+                snapshot.repair(
+                    line, "derived rows", "the rows of `entity` are skipped, since the prelude derives them"
+                )
+            snapshot.has_entities = True
         case "FACT":
             row = tuple(_value(snapshot, line, argument) for argument in last.split(" ") if argument)
             sources = list(dict.fromkeys(filter(None, fields[2].split(","))))

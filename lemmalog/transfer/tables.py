@@ -1,20 +1,19 @@
 """CSV and TSV files, as observations if their header says so, or else as the rows of a plain relation."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from lemmalog.cli.columns import Column
-from lemmalog.cli.fields import TRUE
+from lemmalog.cli.fields import TRUE, misspelling
 from lemmalog.cli.files import Table, place_tables
 from lemmalog.cli.headers import quote
 from lemmalog.cli.records import about, find_width
 from lemmalog.errors import DataError, Error
 from lemmalog.transfer import observations
-from lemmalog.transfer.parts import Input, Options, Part, Report, Said, episodes, facts_part
+from lemmalog.transfer.parts import Input, Known, Options, Part, Report, Said, by_position, episodes, facts_part
 
 _PREAMBLE = 10
 
-Schema = Callable[[Input], tuple[str, Sequence[Column] | None]]
-"""The relation that a file's rows are of, and its columns if the space knows them."""
+Schema = Callable[[Input], Known]
 
 
 def read(files: Sequence[Input], options: Options, schema: Schema, report: Report) -> dict[Input, Iterator[Part]]:
@@ -23,11 +22,25 @@ def read(files: Sequence[Input], options: Options, schema: Schema, report: Repor
     for file in files:
         if options.relation is None and (found := _open_observations(file, options)):
             parts[file] = episodes(file, _observations(*found, options))
+            _note_spellings(file, found[0], [found[1][2]], options, report)
+        elif options.ignored:
+            raise by_position(file)
         else:
             plain.append(table := _open_rows(file, schema))
             parts[file] = _rows(file, table, options)
+            _note_spellings(file, table, range(len(table.top.columns)), options, report)
     place_tables(plain, options.headers, report.notes.append)
     return parts
+
+
+def _note_spellings(file: Input, table: Table, columns: Iterable[int | None], options: Options, report: Report) -> None:
+    """A later rule may order these columns, so say which of them start with text that people read as numbers."""
+    for at in () if options.verbatim or table.written_here else columns:
+        for line, fields in table.top.records:
+            if at is not None and at < len(fields) and (fix := misspelling(fields[at])):
+                said = f"{quote([fields[at]])} is read as text; to order or compute with column {at + 1}, {fix}"
+                report.notes.append(f"{file.place(line)}: {said}")
+                break
 
 
 def _open(file: Input, relation: str, columns: Sequence[Column] | None = None) -> Table:
@@ -39,7 +52,8 @@ def _open(file: Input, relation: str, columns: Sequence[Column] | None = None) -
 
 
 def _open_rows(file: Input, schema: Schema) -> Table:
-    relation, columns = schema(file)
+    with about(file.path):
+        relation, columns = schema(file)
     table = _open(file, relation, columns)
     if columns is None and [record.fields for record in table.top.records] == [[TRUE]]:
         return _open(file, relation, [])

@@ -72,7 +72,7 @@ class Timelines:
 
     def events(self, exclusive: Collection[str]) -> list[Event]:
         starts = {(edge.triple[:2], edge.start) for edge in self.edges if edge.start != edge.stop}
-        events = []
+        events: list[Event] = []
         for edge in self.edges:
             replaced = edge.triple[1] in exclusive and (edge.triple[:2], edge.stop) in starts
             events += self._events(edge, replaced)
