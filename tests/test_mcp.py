@@ -22,7 +22,7 @@ ORIGINAL = {
     "why": ["fact"],
     "install_rules": ["rules"],
     "uninstall": ["id"],
-    "what_if": ["facts", "goal"],
+    "what_if": ["goal"],
     "canonicalize": ["facts"],
     "context": ["query"],
 } | {name: [] for name in ("batches", "dump", "changes", "save", "run")}
@@ -123,6 +123,59 @@ async def test_mistakes_come_back_with_their_corrections(options):
         assert "column" in await host("install_rules", rules="p(X) :- q(Y).", fails=True)
         assert "dropped: line 1" in await host("observe", facts="Alice works at Acme", fails=True)
         assert "facts" in await host("observe", fails=True)
+
+
+async def test_an_unknown_argument_is_refused_rather_than_ignored(options):
+    async with hosting(*options) as host:
+        await host("observe", facts="Al --likes--> tea")
+        assert "[episode], [preview]" in await host("forget", entity="Al", dry_run=True, fails=True)
+        assert "no argument `as_of`" in await host("query", goal="current(S, R, O)", as_of="2020-01-01", fails=True)
+        assert "pass facts, [ts]" in await host("observe", facts="Bo --likes--> tea", timestamp=5, fails=True)
+        assert await host("dump", unknown=None) == "current(Al, likes, tea)"
+
+
+async def test_null_and_blank_mean_the_default_and_other_types_get_a_short_refusal(options):
+    async with hosting(*options) as host:
+        schemas = [tool.input_schema for tool in (await host.client.list_tools()).tools]
+        assert "null" not in json.dumps(schemas)
+        await host("observe", facts="Al --likes--> tea", ts=None)
+        assert "Al --likes--> tea" in await host("context", query="Al", budget_tokens=None, since="")
+        assert await host("what_if", goal="current(S, R, tea)", retract=None, offset=None) == "S=Al, R=likes [0.9]"
+        assert "would erase" in await host("forget", entity="Al", fact="", episode="", preview="true")
+        await host("forget", entity="Al", preview="", fails=True)
+        assert await host("why", fails=True) == (
+            "error: `fact` is missing. Fix: pass fact, [valid_at], [known_at], [offset]."
+        )
+        assert "pass an id such as ep3" in await host("forget", episode=1, fails=True)
+        assert "not a time" in await host("changes", since="2024-01-01", fails=True)
+        assert "Subject --relation--> Object" in await host("observe", facts=[{"subject": "Al"}], fails=True)
+
+
+async def test_text_may_be_pasted_from_a_chat_or_from_a_reply(options):
+    async with hosting(*options) as host:
+        facts = "web-api --manager--> Ann Lee\nAnn Lee --manager--> Tom O'Brien\nf(a b) --calls--> g(os.path)"
+        assert "dropped" not in await host("observe", facts=f"```text\n{facts}\n```")
+        await host("install_rules", rules=f"```prolog\n{RULES}\n```")
+        for goal in ("?- boss('web-api', 'Ann Lee').", '`boss("web-api", "Ann Lee")`'):
+            assert await host("query", goal=goal) == "true [0.9]"
+        printed = [line[2:] for line in (await host("changes")).split("\n") if line[0] == "+"]
+        assert "boss(web-api, Ann Lee) [0.9]" in printed
+        for fact in [*printed, *facts.split("\n")]:
+            assert "from ep1" in await host("why", fact=fact)
+        assert "erased 1 facts" in await host("forget", fact="current(web-api, manager, Ann Lee)")
+
+
+async def test_names_that_read_as_arithmetic_and_writes_that_need_a_next_step_get_hints(options):
+    async with hosting(*options) as host:
+        await host("observe", facts="web-api --version--> 3.10\nweb-api --caused--> INC-7\nINC-7 --on--> 2024-01-05")
+        for name in ("web-api", "3.10", "INC-7", "2024-01-05"):
+            assert f'in quotes: "{name}"' in await host("query", goal=f"current(S, R, {name})")
+        assert 'in quotes: "web-api"' in await host("install_rules", rules="p(V) :- current(web-api, version, V).")
+        assert "hint" not in await host("install_rules", rules="n(2). n(9.50). q(N-1) :- n(N).")
+        assert 'but of "INC-7"' in await host("end", facts="web-api --caused--> inc-7")
+        assert "`exclusive(owner).`" in await host("observe", facts="db --owner--> Bob\ndb --owner--> Bo")
+        await host("canonicalize", facts="Bob --alias_of--> Bo")
+        assert "Forget each name" in await host("forget", entity="Bo")
 
 
 async def test_pages_are_bounded_and_add_up_to_the_answer(options):

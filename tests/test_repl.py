@@ -327,3 +327,8 @@ def test_a_history_that_cannot_be_written_is_reported_once(terminal, history):
     repl = terminal("--scratch")
     assert [line.split()[0] for line in repl.enter("run") + repl.enter("run")] == ["warning:", "up", "up"]
     repl.leave()
+
+
+def test_why_takes_a_fact_as_it_is_printed():
+    setup = '+ owner("web-api", "Ann Lee") @0.5'
+    assert after(setup, "why owner(web-api, Ann Lee) [0.5]") == after(setup, 'why owner("web-api", "Ann Lee")')

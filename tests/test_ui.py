@@ -202,6 +202,11 @@ def test_an_answer_is_explained_atom_by_atom(ui):
     ]
 
 
+def test_a_fact_may_have_bare_names(ui):
+    [verdict] = ui.ask("why", fact="reaches(web-api, Ann Lee)")["verdicts"]
+    assert verdict["row"] == ['"web-api"', '"Ann Lee"']
+
+
 def test_every_relation_can_be_listed_and_proved(ui):
     for relation in ui.ask("overview")["relations"]:
         listed = ui.ask("query", goal=relation["goal"])

@@ -2,17 +2,19 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 
 from lemmalog.client.blocking import Client
+from lemmalog.desk import pasted
 from lemmalog.names import BUILT_IN, fold, spelling
+from lemmalog.reports import Escalation
 from lemmalog.results import Answer
-from lemmalog.values import Value, show_value, spell
+from lemmalog.values import Triple, Value, from_token, show_value, spell
 
 # A comment, a quoted text, or a word and whether it is the name of an atom.
-_TOKEN = re.compile(r'[#%].*|("(?:[^"\\]|\\.)*+")|([^\W\d]\w*)(\s*[(:])?')
+_TOKEN = re.compile(rf"[#%].*|({pasted.QUOTED})|([^\W\d]\w*)(\s*[(:])?")
 _MOST_CHECKED = 20
 
 
@@ -25,6 +27,9 @@ def about_goal(mem: Client, goal: str, answer: Answer) -> Iterator[str]:
     suspects = [name for name in answer.columns if len(name) > 1]
     if not (suspects or not answer):
         return
+    if not answer and (unquoted := list(about_bare_names(mem, goal))):
+        yield from unquoted
+        return
     observed = has_prelude(mem.relations())
     for name in suspects[:_MOST_CHECKED]:
         column = answer.columns.index(name)
@@ -35,11 +40,35 @@ def about_goal(mem: Client, goal: str, answer: Answer) -> Iterator[str]:
 
 
 def about_rules(mem: Client, text: str, warnings: list[str]) -> Iterator[str]:
+    yield from about_bare_names(mem, text)
     if has_prelude(mem.relations()):
         variables = dict.fromkeys(word for _, word, atom in _TOKEN.findall(text) if word[:1].isupper() and not atom)
         yield from (_quote(name) for name in list(variables)[:100] if len(name) > 1 and name in _spellings(mem, name))
         if warnings:
             yield from _about_atoms(mem, text, _observed_relations(mem))
+
+
+def about_bare_names(mem: Client, text: str) -> Iterator[str]:
+    """Without quotes, web-api and INC-77 are subtractions, and 3.10 is 3.1."""
+    names = [name for name in dict.fromkeys(pasted.bare_names(text)) if from_token(name) == name]
+    for name in names[:_MOST_CHECKED]:
+        if name[0].islower() or (has_prelude(mem.relations()) and _was_observed(mem, name)):
+            yield f"hint: {name} is read as arithmetic or a number here. For the name, put it in quotes: {spell(name)}"
+
+
+def about_missing(mem: Client, missing: Sequence[Triple]) -> Iterator[str]:
+    if missing:
+        yield from about_names(mem, " ".join(spell(name) for triple in missing[:_MOST_CHECKED] for name in triple))
+
+
+def about_conflicts(conflicts: Sequence[Escalation]) -> Iterator[str]:
+    for relation in [each.relation for each in conflicts[:1]]:
+        policies = f"`exclusive({relation}).` if the latest value wins, or `multivalued({relation}).` if all hold"
+        yield f"hint: `resolve` settles one conflict. To settle all, install the rule {policies}"
+
+
+def _was_observed(mem: Client, name: str) -> bool:
+    return name in _spellings(mem, name) if spelling(name) else bool(mem.count("edge(_, _, O, _, _, _)", {"O": name}))
 
 
 def _quote(name: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from lemmalog import texts
 from lemmalog.client.blocking import Client
-from lemmalog.desk import advice
+from lemmalog.desk import advice, pasted
 from lemmalog.errors import LimitError, UsageError
 from lemmalog.results import Answer, Batch
 from lemmalog.times import Time
@@ -24,9 +24,10 @@ class Reply(NamedTuple):
 
 
 def observe(mem: Client, facts: str, ts: Time | None, **labels: str | None) -> Reply:
-    result = mem.observe(facts, ts, **labels)
+    result = mem.observe(pasted.unfenced(facts), ts, **labels)
     taken = bool(result.added + result.updated + result.noop)
-    return Reply(result, texts.observed(result), texts.remarks(result), taken or not result.dropped)
+    notes = [*advice.about_conflicts(result.escalations), *texts.remarks(result)]
+    return Reply(result, texts.observed(result), notes, taken or not result.dropped)
 
 
 def remember(mem: Client, text: str, ts: Time | None, speaker: str | None, thread: str | None) -> Reply:
@@ -35,13 +36,15 @@ def remember(mem: Client, text: str, ts: Time | None, speaker: str | None, threa
 
 
 def retract(mem: Client, facts: str, ts: Time | None) -> Reply:
-    result = mem.retract(facts, ts)
-    return Reply(result, texts.retraction(result), texts.remarks(result), bool(result.retracted) or not result.dropped)
+    result = mem.retract(pasted.unfenced(facts), ts)
+    notes = [*advice.about_missing(mem, result.missing), *texts.remarks(result)]
+    return Reply(result, texts.retraction(result), notes, bool(result.retracted) or not result.dropped)
 
 
 def end(mem: Client, facts: str, ts: Time | None) -> Reply:
-    result = mem.end(facts, ts)
-    return Reply(result, texts.ending(result), texts.remarks(result), bool(result.ended) or not result.dropped)
+    result = mem.end(pasted.unfenced(facts), ts)
+    notes = [*advice.about_missing(mem, result.missing), *texts.remarks(result)]
+    return Reply(result, texts.ending(result), notes, bool(result.ended) or not result.dropped)
 
 
 def canonicalize(mem: Client, facts: str) -> Reply:
@@ -58,17 +61,20 @@ def forget(mem: Client, entity: str | None, fact: str | None, episode: str | Non
     """What is erased also leaves this user's history of the REPL."""
     from lemmalog.repl import forgetting, history, syntax
 
+    fact = fact and pasted.fact(fact)
     is_tainted = forgetting.traces(mem, entity, None if fact is None else syntax.fact(fact), episode)
     result = mem.forget(entity, fact=fact, episode=episode, preview=preview)
     if not preview:
         history.History(Path(history.DEFAULT_PATH).expanduser()).erase(is_tainted)
-    return Reply(result, texts.erasure(result))
+    hint = "hint: what is related stays, also in episodes. Forget each name that means the same"
+    return Reply(result, texts.erasure(result), [hint] * bool(result.related))
 
 
 def query(
     mem: Client, goal: str, bind: dict[str, Value] | None, most: int | None = None, **times: Time | None
 ) -> Reply:
     """With `most`, a larger answer is refused before it is fetched."""
+    goal = pasted.goal(goal)
     if most and (count := mem.count(goal, bind, **times)) > most:
         raise LimitError(f"the goal has {count:,} answers", "narrow it with constants, or install a rule that counts")
     answer = mem.query(goal, bind, **times)
@@ -76,24 +82,28 @@ def query(
 
 
 def what_if(mem: Client, facts: str, goal: str, **options: Any) -> Reply:
-    result = mem.what_if(facts, goal, **options)
-    return Reply(result, _answers(result), [*texts.supposition(result), *texts.remarks(result)])
+    goal = pasted.goal(goal)
+    options |= {name: pasted.unfenced(options[name]) for name in ("retract", "end", "rules") if options.get(name)}
+    result = mem.what_if(pasted.unfenced(facts), goal, **options)
+    hints = () if result else advice.about_bare_names(mem, f"{goal}\n{options.get('rules') or ''}")
+    return Reply(result, _answers(result), [*hints, *texts.supposition(result), *texts.remarks(result)])
 
 
 def why(mem: Client, fact: str, **times: Time | None) -> Reply:
     """Of a fact that does not hold, it says why not."""
+    fact = pasted.fact(fact)
     if proof := mem.why(fact, None, **times):
         return Reply(proof, str(proof).split("\n"))
     return Reply(None, str(mem.why_not(fact, None, **times)).split("\n"), succeeded=False)
 
 
 def why_not(mem: Client, fact: str, **times: Time | None) -> Reply:
-    absence = mem.why_not(fact, None, **times)
+    absence = mem.why_not(pasted.fact(fact), None, **times)
     return Reply(absence, str(absence).split("\n"))
 
 
 def evidence(mem: Client, fact: str, **times: Time | None) -> Reply:
-    sources = mem.evidence(fact, None, **times)
+    sources = mem.evidence(pasted.fact(fact), None, **times)
     return Reply(sources, or_else(map(show_value, sorted(sources, key=lambda name: (len(name), name))), "(no sources)"))
 
 
@@ -121,7 +131,7 @@ def context(mem: Client, question: str, budget: int, since: int | None, valid_at
 
 
 def install(mem: Client, rules: str, lazy: bool) -> Reply:
-    if not rules.strip():
+    if not (rules := pasted.unfenced(rules)).strip():
         raise UsageError("there are no rules", "pass clauses such as boss(X, Y) :- current(X, manager, Y).")
     batch = mem.install(rules, lazy)
     own, shared = heads(batch), []

@@ -15,6 +15,7 @@ from lemmalog.times import read_time
 READS, ADDS, REMOVES = "reads", "adds", "removes"
 MOST_ROWS = 100_000
 _LEAST_BUDGET, _MOST_BUDGET = 50, 20_000
+_EPOCH = Field(description="An epoch from an earlier reply, not a time")
 
 
 def _listed(value: object) -> object:
@@ -44,9 +45,9 @@ Facts = Annotated[Lines, Field(description="One to a line: Subject --relation-->
 Name = Annotated[str, BeforeValidator(_name)]
 Time = Annotated[int | float | str | None, BeforeValidator(read_time)]
 When = Annotated[Time, Field(description="Unix seconds or ISO 8601. Default: now")]
-Offset = Annotated[int, Field(ge=0, description="Lines to skip, for the next page")]
+Offset = Annotated[int, Field(ge=0, description="Lines to skip")]
 Fact = Annotated[str, Field(description="reports_to(Alice, Bob), or Alice --works_at--> Acme")]
-Goal = Annotated[str, Field(description='Such as current("Alice", works_at, Org). Quote capitalised names')]
+Goal = Annotated[str, Field(description='Such as current("Alice", works_at, Org). Quote all but lowercase words')]
 
 KINDS: dict[str, str] = {}
 
@@ -86,7 +87,9 @@ class Tools:
 
     @_tool(REMOVES)
     def retract(
-        self, facts: Facts, ts: Annotated[Time, Field(description="A time in an earlier spell")] = None
+        self,
+        facts: Facts,
+        ts: Annotated[Time, Field(description="A time when it wrongly held, if it held several times")] = None,
     ) -> Reply:
         """Take back facts that were WRONG and never true. Conclusions built on them go, and values that they had
         replaced become current again. For a fact that is merely no longer true, use lemmalog_end instead."""
@@ -94,16 +97,22 @@ class Tools:
 
     @_tool(REMOVES)
     def forget(
-        self, entity: Name | None = None, fact: str | None = None, episode: str | None = None, preview: bool = False
+        self,
+        entity: Name | None = None,
+        fact: str | None = None,
+        episode: Annotated[str | None, Field(description="An id such as ep3")] = None,
+        preview: bool = False,
     ) -> Reply:
         """Erase one entity, fact or episode for good, from the history and the disk too. Only for a user's request to
         delete data; call it with preview=true first. To correct a fact, use lemmalog_end or lemmalog_retract."""
         return replies.forget(self._mem(), entity, fact, episode, preview)
 
     @_tool(READS)
-    def context(self, query: str, budget_tokens: int = 1000, since: int | None = None, valid_at: Time = None) -> Reply:
-        """Recall the facts and verbatim episodes that bear on a question in plain words. Start here. `since` is an
-        epoch, and adds what has changed after it."""
+    def context(
+        self, query: str, budget_tokens: int = 1000, since: Annotated[int | None, _EPOCH] = None, valid_at: Time = None
+    ) -> Reply:
+        """Recall the facts and verbatim episodes that bear on a question in plain words. Start here. `since` adds
+        what has changed after it."""
         return replies.context(
             self._mem(), query, min(max(budget_tokens, _LEAST_BUDGET), _MOST_BUDGET), since, valid_at
         )
@@ -132,10 +141,10 @@ class Tools:
 
     @_tool(READS)
     def what_if(
-        self, facts: Facts, goal: Goal, retract: Lines = "", end: Lines = "", rules: Lines = "", offset: Offset = 0
+        self, goal: Goal, facts: Facts = "", retract: Lines = "", end: Lines = "", rules: Lines = "", offset: Offset = 0
     ) -> Reply:
-        """Answer a goal as if `facts` (which may be empty) were observed, others retracted or ended, and `rules`
-        installed. Nothing is stored."""
+        """Answer a goal as if `facts` were observed, others retracted or ended, and `rules` installed.
+        Nothing is stored."""
         return replies.what_if(self._mem(), facts, goal, retract=retract, end=end, rules=rules or None)
 
     @_tool(READS)
@@ -176,7 +185,7 @@ class Tools:
         return replies.install(self._mem(), rules, lazy)
 
     @_tool(REMOVES)
-    def uninstall(self, id: Annotated[str, Field(description="Such as b3")]) -> Reply:
+    def uninstall(self, id: Annotated[str, Field(description="An id such as b3")]) -> Reply:
         """Remove a batch of rules, and what it derived."""
         return replies.uninstall(self._mem(), id)
 
@@ -196,7 +205,7 @@ class Tools:
         return surveys.dump(self._mem(), None if pred == "all" else pred, MOST_ROWS)
 
     @_tool(READS)
-    def changes(self, since: int = 0, offset: Offset = 0) -> Reply:
+    def changes(self, since: Annotated[int, _EPOCH] = 0, offset: Offset = 0) -> Reply:
         """The facts that were added (+) and removed (-) after an epoch, by any agent. Pass its checkpoint next time."""
         return surveys.changes(self._mem(), since, 150)
 

@@ -4,6 +4,7 @@ import re
 from difflib import get_close_matches
 from typing import NamedTuple
 
+from lemmalog.desk import pasted
 from lemmalog.errors import UsageError, brief
 from lemmalog.repl import syntax
 
@@ -75,7 +76,7 @@ _NAME = re.compile(
     )
 )
 _BY_LETTERS = {re.sub(r"(?<=\w)[ -]", "", spelling): COMMANDS[name] for spelling, name in _SPELLINGS.items()}
-_OPTION = re.compile(rf"\s*([a-z][a-z_-]*)=({syntax.QUOTED}|\S*)")
+_OPTION = re.compile(rf"\s*([a-z][a-z_-]*)=({pasted.QUOTED}|\S*)")
 _DATALOG = ("rule", "lazy", "?", "??", "+", "-", "why", "why not")
 _PROSE = ("remember", "context")
 _BEFORE_LINES = ("observe", "end", "retract", "forget", "why", "remember")
@@ -141,7 +142,7 @@ def is_unfinished(entered: str) -> bool:
     command, at = find(entered)
     if command is None:
         return False
-    if command.name in ("rule", "lazy") and not syntax.code(entered[at:]):
+    if command.name in ("rule", "lazy") and not pasted.code(entered[at:]):
         return True
     if command.name == "what if":
         return entered.rstrip().endswith((";", "?", ",", ":-"))
@@ -151,12 +152,12 @@ def is_unfinished(entered: str) -> bool:
 def lacks_stop(entered: str) -> bool:
     """Whether this is a rule that the next line may add to."""
     command, at = find(entered)
-    return command is not None and command.name in ("rule", "lazy") and not syntax.code(entered[at:]).endswith(".")
+    return command is not None and command.name in ("rule", "lazy") and not pasted.code(entered[at:]).endswith(".")
 
 
 def _check_no_options(command: Command, text: str) -> None:
     """One that comes late would become a part of a name."""
-    for word in syntax.words(syntax.code(text)):
+    for word in syntax.words(pasted.code(text)):
         if (found := _OPTION.match(word)) and found[1].replace("_", "-") in command.options:
             raise UsageError(f"the option `{found[1]}` comes after the argument", f"write `{command.usage}`")
 

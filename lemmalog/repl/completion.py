@@ -7,8 +7,9 @@ from contextlib import suppress
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
+from lemmalog.desk import pasted
 from lemmalog.errors import Error
-from lemmalog.repl import commands, syntax
+from lemmalog.repl import commands
 from lemmalog.repl.state import State
 
 _WITH_ATOMS = ("rule", "lazy", "+", "-", "?", "??", "why", "why not", "what if", "forget fact", "dump")
@@ -26,7 +27,7 @@ class Completions(Completer):
         for name, each in commands.COMMANDS.items():
             if name.startswith(typed):
                 yield Completion(name, -len(typed), display_meta=each.summary)
-        if command is None or (typed.isalpha() and not typed[at:]) or '"' in re.sub(syntax.QUOTED, "", typed):
+        if command is None or (typed.isalpha() and not typed[at:]) or '"' in re.sub(pasted.QUOTED, "", typed):
             return
         word = re.split(r"\W", typed)[-1]
         with suppress(Error):

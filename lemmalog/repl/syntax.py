@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from lemmalog.desk import pasted
+from lemmalog.desk.pasted import QUOTED, code
 from lemmalog.errors import RuleError, UsageError, brief
 from lemmalog.language.arithmetic import NoResultError, value_of
 from lemmalog.language.parser import parse_goal
@@ -12,8 +14,6 @@ from lemmalog.memory import lines
 from lemmalog.times import check_time
 from lemmalog.values import INTEGERS, Row, Value, from_token, is_numeral
 
-QUOTED = r'"(?:[^"\\]|\\[\s\S])*+"'
-_QUOTED_OR_COMMENT = re.compile(rf"{QUOTED}|[#%][^\n]*")
 _WORD = re.compile(rf"(?:{QUOTED}|\S)+")
 _DANGLING = re.compile(r"(?:[,:!<>=+*/-]|\b(?:not|mod))\Z")
 _ATOM = re.compile(r"\s*\w+\s*\(")
@@ -33,11 +33,6 @@ class Claim(NamedTuple):
 def _masked(text: str) -> str:
     """The text at the same length, with nothing inside its quotes that could pass for syntax."""
     return re.sub(QUOTED, lambda found: '"' * len(found[0]), text)
-
-
-def code(text: str) -> str:
-    """Datalog without its comments, and with its quoted texts empty."""
-    return _QUOTED_OR_COMMENT.sub(lambda found: '""' * found[0].startswith('"'), text).strip()
 
 
 def is_dangling(text: str) -> bool:
@@ -95,7 +90,7 @@ def fact(text: str, strict: bool = False) -> Fact:
     """An atom, or a line that stands for its triple in `current`. Unless `strict`, a variable is text."""
     if has_arrow(text) and not (_ATOM.match(text) and "-->" not in code(text)):
         return Fact("current", statement(text).triple)
-    goal = parse_goal(text)
+    goal = parse_goal(text if strict else pasted.fact(text))
     if goal.comparisons or len(goal.atoms) != 1 or goal.atoms[0].negated:
         raise UsageError(f"`{brief(text)}` is not one fact", 'write one atom, such as owner(t1, "Ann")')
     [atom], values = goal.atoms, dict[Term, Value]()

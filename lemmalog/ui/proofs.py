@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from lemmalog.client.blocking import Client
+from lemmalog.desk import pasted
 from lemmalog.errors import UsageError
 from lemmalog.language.arithmetic import NoResultError, value_of
 from lemmalog.language.parser import parse_goal
@@ -21,7 +22,7 @@ Times = Mapping[str, Time | None]
 def why(client: Client, fact: str, bind: str = "", valid_at: str = "", known_at: str = "") -> dict[str, Any]:
     """With `bind`, `fact` is a goal and that is one of its answers: each of its atoms is explained."""
     times = read_times(valid_at, known_at)
-    facts = _witness(client, fact, read_bind(bind), times) if bind else [fact]
+    facts = _witness(client, fact, read_bind(bind), times) if bind else [pasted.fact(fact)]
     return {"verdicts": [_verdict(client, each, times) for each in facts]}
 
 
