@@ -90,6 +90,9 @@ def test_every_command_that_reads_prints_json(space, cli):
         (["why", "Al --manager--> Nobody"], 1, "does not hold"),
         (["observe", "a --b--> c", "--ts", "soon"], 1, "ISO 8601"),
         (["query", "p(X)", "--bind", "X"], 2, "NAME=VALUE"),
+        (["--space", "x", "query", "p(X)"], 2, "after its name"),
+        (["querry", "p(X)"], 2, "Did you mean 'query'?"),
+        (["count", "Al --manager--> Who"], 1, "a goal has no arrows"),
         (["query", "p(X)", "--goal", "p(Y)"], 2, "only once"),
         (["apply", '[["p", [1], 1]]', "--only-if", "q(1)"], 4, "q(1)"),
     ],
@@ -108,13 +111,22 @@ def test_watch_prints_a_snapshot_and_then_each_change(space):
     space.observe("Al --status--> idle")
     with subprocess.Popen([*COMMAND, "watch", "current(S, status, O)"], stdout=subprocess.PIPE, text=True) as watch:
         try:
-            assert [watch.stdout.readline() for _ in range(3)][2] == "+ current(Al, idle) [0.9]\n"
+            assert [watch.stdout.readline() for _ in range(2)][1] == "+ S=Al, O=idle [0.9]\n"
             epoch = space.observe("Al --status--> busy").epoch
             changes = [watch.stdout.readline().strip() for _ in range(3)]
-            assert changes == [f"epoch={epoch}", "- current(Al, idle) [0.9]", "+ current(Al, busy) [0.9]"]
+            assert changes == [f"epoch={epoch}", "- S=Al, O=idle [0.9]", "+ S=Al, O=busy [0.9]"]
         finally:
             watch.send_signal(signal.SIGINT)
     assert watch.returncode == 0
+
+
+def test_watch_tells_several_goals_apart(space):
+    space.observe("Al --status--> idle")
+    goals = ["current(S, status, O)", "current(S, R, idle)"]
+    with subprocess.Popen([*COMMAND, "watch", *goals, "--bind", "S=Al"], stdout=subprocess.PIPE, text=True) as watch:
+        lines = [watch.stdout.readline().strip() for _ in range(3)]
+        watch.send_signal(signal.SIGINT)
+    assert lines[1:] == [f"+ {goals[0]}: O=idle [0.9]", f"+ {goals[1]}: R=status [0.9]"]
 
 
 def test_forget_asks_on_a_terminal_and_reaches_the_history_of_the_repl(space, cli, tmp_path):

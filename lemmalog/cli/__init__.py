@@ -1,5 +1,6 @@
 """The `lemmalog` command. Each subcommand's module is imported only if it is needed, to keep starts short."""
 
+from difflib import get_close_matches
 from importlib import import_module
 from typing import Any
 
@@ -33,6 +34,20 @@ class _Commands(click.Group):
         name = _OTHER_NAMES.get(name := cmd_name.replace("_", "-"), name)
         module = vars(import_module(f"lemmalog.cli.{_MODULES[name]}")) if name in _MODULES else {}
         return next((each for each in module.values() if isinstance(each, click.Command) and each.name == name), None)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            ctx.fail(f"{error.format_message()} A command's options go after its name.")
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if not (ctx.resilient_parsing or self.get_command(ctx, args[0])):
+            for close in get_close_matches(args[0], _MODULES, 1):
+                ctx.fail(f"No such command {args[0]!r}. Did you mean {close!r}?")
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, modules in _SECTIONS.items():

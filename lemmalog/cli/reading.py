@@ -1,5 +1,6 @@
 """The commands that read a space."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -10,8 +11,9 @@ from lemmalog import texts
 from lemmalog.cli.printing import json_option, replying, show, text_argument, time_option
 from lemmalog.cli.session import Command, Session, space_options
 from lemmalog.client.blocking import Client
-from lemmalog.desk import replies, surveys
+from lemmalog.desk import pasted, replies, surveys
 from lemmalog.desk.replies import Reply
+from lemmalog.results import Added, Cleared, Update
 from lemmalog.values import Value, from_token
 
 
@@ -44,9 +46,9 @@ def query(mem: Client, **options: Any) -> Reply:
 @_bind
 @_times
 @replying
-def count(mem: Client, **options: Any) -> Reply:
+def count(mem: Client, goal: str, **options: Any) -> Reply:
     """Count the answers of a goal."""
-    number = mem.count(**options)
+    number = mem.count(pasted.goal(goal), **options)
     return Reply(number, [str(number)])
 
 
@@ -168,7 +170,27 @@ def watch(
     session: Session, goals: tuple[str, ...], bind: dict[str, Value] | None, since: int | None, as_json: bool
 ) -> None:
     """Print the answers of goals, and then each change, until interrupted."""
+    goals = tuple(map(pasted.goal, goals))
     with suppress(KeyboardInterrupt), session.connect() as mem, mem.subscribe(goals, bind=bind, since=since) as feed:
         show(Reply(None, (), texts.remarks(feed)), as_json=False)
-        for update in feed:
-            show(Reply(surveys.plain(update), [f"epoch={update.epoch}", *map(texts.event, update.events)]), as_json)
+        columns = {goal: _columns(goal, bind or {}) for goal in goals}
+        for number, update in enumerate(feed):
+            show(Reply(surveys.plain(update), _watched(update, columns, number == 0 and since is None)), as_json)
+
+
+def _columns(goal: str, bind: dict[str, Value]) -> list[str]:
+    from lemmalog.language.parser import parse_goal  # lark is slow to import
+
+    return [name for name in map(str, parse_goal(goal).head.terms) if name not in bind]
+
+
+def _watched(update: Update, columns: dict[str, list[str]], is_first: bool) -> Iterator[str]:
+    """Answers as `query` prints them. Before the first snapshot there is nothing to clear."""
+    yield f"epoch={update.epoch}"
+    for event in update.events:
+        goal = f"{event.goal}: " * (len(columns) > 1)
+        if not isinstance(event, Cleared):
+            sign = "+" if isinstance(event, Added) else "-"
+            yield f"{sign} {goal}{texts.binding(columns[event.goal], event.row, event.confidence)}"
+        elif not is_first:
+            yield f"- {goal}(all answers)"
