@@ -2,7 +2,9 @@
 
 import itertools
 import random
+import re
 import struct
+from pathlib import Path
 
 import msgpack
 import pytest
@@ -60,9 +62,29 @@ def test_a_client_needs_only_the_specification(wire):
     assert wire("poll", page=2, **poll) is None
 
 
+def test_the_specification_lists_every_operation():
+    tables = (
+        (Path(__file__).parents[1] / "protocol/SPEC.md").read_text().split("| Operation | Arguments | Result |")[1:]
+    )
+    cells = [row.split("|")[1] for table in tables for row in table.partition("\n\n")[0].split("\n")[2:]]
+    assert sorted(re.findall(r"`(\w+)`", "".join(cells))) == sorted(messages.ARGUMENTS)
+
+
+def test_the_items_of_a_dump_are_the_parts_of_a_restore(wire):
+    batch, facts = [4, "q(X) :- p(X).", False], ["p", [[1], [2]], ["a", "b"], [0.5, 1]]
+    upload = wire("stage", chunk=msgpack.packb([["space", "", True, False, None], ["batch", "", *batch]]))
+    assert wire("import", agent="a", upload=upload, parts=[["facts", "", *facts]]) == {"epoch": 4, "faults": []}
+    kind = wire("dump")
+    wire("apply", changes=[["p", [3], 1]], agent="a")
+    assert wire("fetch", cursor=kind.pop("cursor")) == {"rows": [batch, facts], "confidences": None, "cursor": None}
+    assert kind == {"epoch": 4, "bare": True, "clock": None}
+
+
 @pytest.mark.parametrize(
     ("operation", "arguments", "error"),
     [
+        ("poll", {"subscription": "none", "page": 0.0, "wait": 0.5}, "ProtocolError"),
+        ("subscribe", {"goals": ["p(X)"], "since": 0.0}, "UsageError"),
         ("_open", {}, "ProtocolError"),
         ("open", {"bare": "yes"}, "ProtocolError"),
         ("query", {"goal": "p(X)", "extra": 1}, "ProtocolError"),
