@@ -85,6 +85,12 @@ def test_an_excerpt_is_around_the_match_and_takes_the_room_that_is_left(any_memo
     assert 0.9 * budget - 15 <= context.tokens <= budget or (counter and not text.isascii())
 
 
+def test_a_match_is_found_wherever_it_stands(mem):
+    for offset in range(60, 110):
+        mem.remember("ab " * offset + f"left{offset} right{offset} " + f"{'ab ' * 90}left{offset} " * 2)
+        assert f"left{offset} right{offset}" in mem.context(f"left{offset} right{offset}", 30).text
+
+
 def test_long_texts_share_the_room(mem):
     for name in ("first", "second", "third"):
         mem.remember("lorem " * 900 + f"the {name} tugboat " + "ipsum " * 900)

@@ -3,6 +3,7 @@
 No part of a text may be shown without the notes on it, so a note says which part it is about.
 """
 
+import heapq
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -19,8 +20,9 @@ from lemmalog.recall.wording import standing
 from lemmalog.space.space import Space
 from lemmalog.values import Triple
 
-_EXCERPTS = 5
+_EXCERPTS, _CHUNKS_READ = 5, 3
 _SHORT, _LONGEST_MATCH = 400, 80  # characters
+_CHUNK = re.compile(r".{1,200}\S{0,60}", re.DOTALL)
 _LINE = re.compile(r"[^\r\n]+")
 _SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s)|\u3002|$)")
 
@@ -57,20 +59,30 @@ def passages(
 
 
 def _match(analyzer: Analyzer, text: str, weights: Weights) -> Span:
-    """The shortest stretch with the most weight of the question's terms, or else the first word."""
-    known = {word: weights.keys() & analyzer.terms_alone(word) for word in set(WRITTEN_WORD.findall(text))}
-    first = len(text) - len(text.lstrip())
-    best, found, latest = (0.0, 0), (first, first + 1), dict[object, int]()
-    for word in WRITTEN_WORD.finditer(text):
-        if terms := known[word[0]]:
-            start, stop = word.span()
-            latest.update(dict.fromkeys(terms, start))
-            near = [(weight, latest[term]) for term, weight in weights.items() if term in latest]
-            near = [(weight, seen) for weight, seen in near if seen >= min(stop - _LONGEST_MATCH, start)]
-            start = min(seen for _, seen in near)
-            if (score := (sum(weight for weight, _ in near), start - stop)) > best:
-                best, found = score, (start, stop)
-    return found
+    """Where the question's terms are densest, or else the start. Only the best chunks are read word by word."""
+
+    def worth(number: int) -> float:
+        own = set(analyzer.terms(text[edges[number] : edges[number + 1]]))
+        return sum(weight for term, weight in weights.items() if term in own)
+
+    edges = [0, *(chunk.end() for chunk in _CHUNK.finditer(text))]
+    last, first = len(edges) - 1, len(text) - len(text.lstrip())
+    chosen = sorted(heapq.nlargest(_CHUNKS_READ, range(last), key=worth))
+    parts = dict.fromkeys((edges[max(number - 1, 0)], edges[min(number + 2, last)]) for number in chosen)
+    found = (each for part in parts for each in _stretches(analyzer, WRITTEN_WORD.finditer(text, *part), weights))
+    return max(found, key=lambda each: (each[0], each[1] - each[2]), default=(0, first, first + 1))[1:]
+
+
+def _stretches(analyzer: Analyzer, own: Iterable[re.Match[str]], weights: Weights) -> Iterator[tuple[float, int, int]]:
+    """For each word with a term of the question: the weight of those shortly before it too, and where they stand."""
+    latest: dict[object, int] = {}
+    for word in own:
+        if terms := weights.keys() & analyzer.terms_alone(word[0]):
+            latest.update(dict.fromkeys(terms, word.start()))
+            near = [
+                term for term in weights if latest.get(term, -_LONGEST_MATCH) >= max(word.end() - _LONGEST_MATCH, 0)
+            ]
+            yield sum(weights[term] for term in near), min(latest[term] for term in near), word.end()
 
 
 def _is_untrue(library: Library, said: Observation, at: int) -> bool:
