@@ -19,12 +19,12 @@ lint: build .venv/dev
 	$(BIN)/ruff format --check .
 	.ci/typecheck
 
-bench: build .venv/bench
-	$(BIN)/python benchmarks/engine.py
-	$(BIN)/python benchmarks/interfaces.py
-	$(BIN)/python benchmarks/daemon.py
-	$(BIN)/python benchmarks/memory.py
-	$(BIN)/python benchmarks/recall.py
+# Pathway needs older OpenTelemetry and protobuf than we pin, so the benchmarks have an environment of their own.
+bench: build
+	$(PYTHON) -m venv build/bench
+	grep -v -e ^opentelemetry -e ^protobuf constraints.txt > build/bench/constraints.txt
+	build/bench/bin/pip install --quiet -c build/bench/constraints.txt ".[bench]"
+	build/bench/bin/python benchmarks/run.py --write $(SECTIONS)
 
 sanitize: build .venv/dev
 	.ci/sanitize
@@ -39,7 +39,7 @@ clean:
 	$(BIN)/pip install --quiet -c constraints.txt --no-build-isolation --editable .
 	touch $@
 
-.venv/dev .venv/bench: .venv/base
+.venv/dev: .venv/base
 	$(BIN)/python -c 'import sys, tomllib; print(*tomllib.load(sys.stdin.buffer)["project"]["optional-dependencies"]["$(@F)"], sep="\n")' < pyproject.toml > $@.txt
 	$(BIN)/pip install --quiet -c constraints.txt -r $@.txt
 	touch $@

@@ -5,15 +5,16 @@ import inspect
 import random
 import sqlite3
 import statistics
-import tempfile
 import time
+from contextlib import closing
+from functools import partial
 
 import numpy as np
-from harness import Daemon, echoing
+from harness import echoing, in_turn, median_seconds, serving
+from report import Time, comparison
 
 import lemmalog
 
-SIZES = (1_000, 2_000_000)
 CALLS = 2_000
 
 
@@ -32,11 +33,21 @@ async def seconds(call, arguments):
     return statistics.median(times)
 
 
-async def time_sqlite(array, texts, keys):
+def indexed_sqlite():
     db = sqlite3.connect(":memory:")
     for table in ("arc", "tag"):
         db.execute(f"create table {table} (x, y, primary key (x, y)) without rowid")
-    rows = array.tolist()
+    return db
+
+
+def draw_arcs(size, seed):
+    """Arcs, and keys to look up among them."""
+    keys = random.Random(seed).choices(range(size // 2), k=CALLS)
+    return np.random.default_rng(seed).integers(size // 2, size=(size, 2)), keys
+
+
+async def time_sqlite(array, texts, keys):
+    db, rows = indexed_sqlite(), array.tolist()
     return {
         "Load integers": await seconds(lambda _: db.executemany("insert or ignore into arc values (?, ?)", rows), [0]),
         "Load text": await seconds(lambda _: db.executemany("insert or ignore into tag values (?, ?)", texts), [0]),
@@ -66,41 +77,48 @@ async def time_lemmalog(mem, array, texts, keys):
     }
 
 
-async def report(address):
+async def everyday(size, seed, address):
+    array, keys = draw_arcs(size, seed)
+    texts = [(f"thing {x}", f"label {y % 1000}") for x, y in array.tolist()]
     with echoing() as round_trip:
         trip = await seconds(round_trip, range(5 * CALLS))
-    print(f"R, a bare ZeroMQ round trip, is {trip * 1e6:.0f} µs.\n")
-    print("| Operation | Rows | S, SQLite in memory | Embedded | Blocking | asyncio |\n" + "|---" * 6 + "|")
-    for size in SIZES:
-        array = np.random.default_rng(size).integers(size // 2, size=(size, 2))
-        texts = [(f"thing {x}", f"label {y % 1000}") for x, y in array.tolist()]
-        keys = random.Random(size).choices(range(size // 2), k=CALLS)
-        peer = await time_sqlite(array, texts, keys)
-        columns = []
-        for opening in (
-            lambda: lemmalog.open(bare=True),
-            lambda: lemmalog.connect(address, "blocking", bare=True),
-            lambda: lemmalog.aio.connect(address, "asyncio", bare=True),
-        ):
-            mem = await done(opening())
-            columns.append(await time_lemmalog(mem, array, texts, keys))
-            if len(columns) > 1:
-                await done(mem.drop_space((await done(mem.spaces()))[0]))
-            await done(mem.close())
-        for operation in columns[0]:
-            base = peer.get(operation, peer["Commit"])
-            remote, unit = (base, "S") if operation.startswith(("Load", "Whole")) else (trip, "R")
-            cells = [
-                f"{columns[0][operation] / base:.2f} S",
-                *(f"{c[operation] / remote:.2f} {unit}" for c in columns[1:]),
-            ]
-            print(f"| {operation} | {size:,} | {base * 1e6:,.1f} µs | {' | '.join(cells)} |", flush=True)
+    peer, columns, table = await time_sqlite(array, texts, keys), {}, []
+    for interface, opening in {
+        "Embedded": lambda: lemmalog.open(bare=True),
+        "Blocking": lambda: lemmalog.connect(address, "Blocking", bare=True, timeout=60),
+        "asyncio": lambda: lemmalog.aio.connect(address, "asyncio", bare=True, timeout=60),
+    }.items():
+        mem = await done(opening())
+        columns[interface] = await time_lemmalog(mem, array, texts, keys)
+        if interface != "Embedded":
+            await done(mem.drop_space(interface))
+        await done(mem.close())
+    for operation in columns["Embedded"]:
+        base = peer.get(operation, peer["Commit"])
+        row = {"Operation": operation, "Rows": f"{size:,}", "S": Time(base), "R": Time(trip)}
+        for interface, times in columns.items():
+            unit = "S" if interface == "Embedded" or operation.startswith(("Load", "Whole")) else "R"
+            row[interface] = f"{times[operation] / row[unit].seconds:.2f} {unit}"
+        table.append(row)
+    return table
 
 
-def main():
-    with tempfile.TemporaryDirectory() as folder, Daemon(folder, "--in-memory") as daemon:
-        asyncio.run(report(daemon.address))
+def point_query(settings):
+    array, keys = draw_arcs(settings.sized(4_000_000), settings.seed)
+    with closing(indexed_sqlite()) as db, lemmalog.open(bare=True) as mem:
+        db.executemany("insert or ignore into arc values (?, ?)", array[array[:, 0].argsort()].tolist())
+        mem.load("arc", array)
+        asks = (
+            lambda key: db.execute("select y from arc where x = ?", [key]).fetchall(),
+            lambda key: mem.query("arc(X, Y)", {"X": key}),
+        )
+        peer, ours = in_turn(settings.rounds, *(partial(median_seconds, ask, keys) for ask in asks))
+        assert all(asks[0](key) == sorted(asks[1](key)) for key in keys)
+    return comparison(f"Embedded point query, {len(array):,} facts", f"SQLite in memory, {Time(peer)}", ours / peer, 2)
 
 
-if __name__ == "__main__":
-    main()
+def rows(settings):
+    with serving("--in-memory") as daemon:
+        for size in (1000, settings.sized(2_000_000)):
+            yield from asyncio.run(everyday(size, settings.seed, daemon.address))
+    yield point_query(settings)

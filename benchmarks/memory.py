@@ -1,16 +1,13 @@
 """Time the agent memory in a small space and a large one, and a lazy query beside materialising its relation."""
 
-import argparse
 import random
-import statistics
-import tempfile
 from contextlib import ExitStack
 from functools import partial
 from itertools import count
 
-import numpy as np
-import workloads
-from harness import Daemon, apart, median_seconds, megabytes, seconds
+from cases import prepare
+from harness import apart, median_seconds, medians, megabytes, seconds, serving
+from report import Target, Time, figure
 
 import lemmalog
 
@@ -20,7 +17,8 @@ RULES = """
     headcount(Org, count(P)) :- current(P, works_at, Org).
 """
 START = 1_700_000_000
-ROUNDS, CALLS = 7, 100
+SMALL, CALLS = 10_000, 100
+TARGETED = ("`observe`", "An idle tick", "`why`", "`what_if`")
 
 
 def fill(mem, facts):
@@ -64,33 +62,29 @@ def operations(mem, facts):
     }
 
 
-def scaling(large, daemon):
+def scaling(large, rounds, address):
     """The two spaces take turns, so that both see the same noise."""
     with ExitStack() as stack:
         timed = []
-        for facts in (10_000, large):
+        for facts in (SMALL, large):
             options = {"space": str(facts), "clock": START}
-            mem = lemmalog.connect(daemon.address, timeout=60, **options) if daemon else lemmalog.open(**options)
+            mem = lemmalog.connect(address, timeout=60, **options) if address else lemmalog.open(**options)
             stack.enter_context(mem)
             elapsed = seconds(lambda mem=mem, facts=facts: fill(mem, facts))
             timed.append(operations(mem, facts))
-        if not daemon:
-            print(f"Observing {large:,} facts took {elapsed:.0f} s, and {megabytes('VmRSS'):,.0f} MB.\n")
-        rows = {}
+        filled = {"Facts observed, embedded": f"{large:,}", "Time": Time(elapsed), "MB": figure(megabytes("VmRSS"))}
+        times = {}
         for name in timed[0]:
-            numbers = (range(turn * CALLS, (turn + 1) * CALLS) for turn in range(ROUNDS))
-            turns = [[median_seconds(own[name], each) for own in timed] for each in numbers]
-            small, big = map(statistics.median, zip(*turns, strict=True))
-            rows[name] = f"{small * 1e6:,.0f} µs | {big / small:.2f}"
-        return rows
+            numbers = (range(turn * CALLS, (turn + 1) * CALLS) for turn in range(rounds))
+            times[name] = tuple(medians([median_seconds(own[name], each) for own in timed] for each in numbers))
+        return times, filled
 
 
-def closure(lazy):
-    workload = workloads.WORKLOADS["closure"](random.Random(1), 1.0)
+def closure(case, lazy):
     lemmalog.open(bare=True).install("warm(1).")
     with lemmalog.open(bare=True) as mem:
-        mem.load("arc", np.array(workload.inputs["arc"]))
-        installing = seconds(lambda: mem.install(workload.program, lazy=lazy))
+        mem.load("arc", case.read("arc"))
+        installing = seconds(lambda: mem.install(case.program, lazy=lazy))
         ask, timed = partial(mem.query_deep, "path(X, Y)"), {}
         for bind in ({"X": 1}, {"Y": 1}, {"X": 1, "Y": 2}):
             others = [{name: value + step for name, value in bind.items()} for step in range(1, 20)]
@@ -98,25 +92,23 @@ def closure(lazy):
         return installing, timed
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--facts", type=int, default=1_000_000)
-    large = parser.parse_args().facts
-    embedded = apart(scaling, large, None)
-    with tempfile.TemporaryDirectory() as folder, Daemon(folder) as daemon:
-        remote = scaling(large, daemon)
-    print(f"| Operation | Embedded, 10,000 facts | Ratio at {large:,} | Durable daemon, 10,000 | Ratio at {large:,} |")
-    print("|---" * 5 + "|")
-    for name, figures in embedded.items():
-        print(f"| {name} | {figures} | {remote[name]} |")
+def rows(settings):
+    large = max(settings.sized(1_000_000), 2 * SMALL)
+    embedded, filled = apart(scaling, large, settings.rounds, None)
+    with serving() as daemon:
+        remote, _ = apart(scaling, large, settings.rounds, daemon.address)
+    for name in embedded:
+        row = {"Operation": name}
+        for place, (small, big) in {"embedded": embedded[name], "durable daemon": remote[name]}.items():
+            target = Target(f"{name} at {large:,} facts, {place}", big / small, 2)
+            row[f"{SMALL:,} facts, {place}"] = Time(small)
+            row[f"Ratio at {large:,}, {place}"] = target if name.startswith(TARGETED) else target.measured
+        yield row
+    yield filled
 
-    runs = [(apart(closure, False), apart(closure, True)) for _ in range(3)]
-    print("\n| Bound | Faster than materialising, the first time | Later |\n" + "|---" * 3 + "|")
+    case = prepare(settings, "closure", settings.size)
+    runs = [(apart(closure, case, False), apart(closure, case, True)) for _ in range(min(settings.rounds, 3))]
     for bound in runs[0][0][1]:
         assert all(eager[bound][2] == lazy[bound][2] for (_, eager), (_, lazy) in runs)
-        ratios = [[whole / lazy[bound][turn] for (whole, _), (_, lazy) in runs] for turn in (0, 1)]
-        print(f"| {bound} | " + " | ".join(f"{statistics.median(each):,.0f}" for each in ratios) + " |")
-
-
-if __name__ == "__main__":
-    main()
+        first, later = medians([whole / each for each in lazy[bound][:2]] for (whole, _), (_, lazy) in runs)
+        yield {"Bound": bound, "Faster than materialising, the first time": figure(first), "Later": figure(later)}

@@ -1,9 +1,6 @@
-"""Churn a constant set of facts through the daemon, with ever-new symbols, and print its memory and disk as it goes."""
+"""Churn a constant set of facts through the daemon, with ever-new symbols, and watch its memory and disk as it goes."""
 
-import argparse
-import tempfile
-
-from harness import Daemon, megabytes
+from harness import megabytes, serving
 
 RULES = """
     holder(V, K) :- state(K, _, V).
@@ -20,16 +17,13 @@ def state(number):
     return "state", (number % LIVE, f"group {number // 1000}", f"value {number}")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--updates", type=int, default=10_000_000, help="each replaces one fact")
-    total = parser.parse_args().updates
-    with tempfile.TemporaryDirectory() as folder, Daemon(folder) as daemon, daemon.connect() as mem:
+def rows(settings):
+    total = settings.sized(10_000_000)
+    with serving() as daemon, daemon.connect() as mem:
         mem.install(RULES)
         mem.load("parent", [(key, key // 10) for key in range(1, LIVE)])
         mem.load("state", [state(number)[1] for number in range(LIVE)])
         feed, worker = mem.subscribe("size(G, N, V)"), mem.overview()["workers"][0]["pid"]
-        print("| Updates | Peak MB: worker | Gateway | Disk |\n" + "|---" * 4 + "|")
         peaks = [0, 0, 0]
         for done in range(PER_COMMIT, total + 1, PER_COMMIT):
             numbers = range(done - PER_COMMIT, done)
@@ -42,11 +36,8 @@ def main():
                 peaks = list(
                     map(max, peaks, (megabytes("VmRSS", worker), megabytes("VmRSS", daemon.process.pid), disk))
                 )
-            if done % (total // 10) == 0:
-                print(f"| {done:,} |", " | ".join(f"{peak:.0f}" for peak in peaks), "|", flush=True)
+            if done in (total // 10, total):
+                label = "Later" if done == total else f"First {done:,} updates"
+                yield {"Peak MB": label, **dict(zip(("Worker", "Gateway", "Disk"), map(round, peaks), strict=True))}
                 peaks = [0, 0, 0]
         assert set(mem.query("state(K, G, V)")) == {state(number)[1] for number in range(total, total + LIVE)}
-
-
-if __name__ == "__main__":
-    main()
