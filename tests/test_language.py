@@ -3,6 +3,8 @@
 import pytest
 
 from lemmalog import LimitError, RuleError
+from lemmalog.language.hints import futile_arithmetic
+from lemmalog.language.parser import parse_program
 
 BIG = 2**63 - 1
 
@@ -167,3 +169,18 @@ def test_a_name_is_free_again_once_nothing_uses_it(mem):
     mem.apply([("p", (1,), -1)])
     mem.apply([("p", (1, 2), +1)])
     assert [len(feed.poll(0).events) for _ in range(2)] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("rule", "advice"),
+    [
+        ("r(S) :- dep(S, pay-svc).", ['in quotes: "pay-svc"']),
+        ("r(eu-west-1) :- dep(_, S), S = src/main.", ['in quotes: "eu-west-1"', 'in quotes: "src/main"']),
+        ("r(Y) :- n(X), Y = x + 1.", ["with a capital"]),
+        ("r(sum(price)) :- n(Price).", ["with a capital"]),
+        ('r(X-1, "0" + 0, "pay-svc", count(a)) :- n(X).', []),
+    ],
+)
+def test_arithmetic_that_can_only_fault_is_pointed_out(rule, advice):
+    warnings = futile_arithmetic(*parse_program(rule))
+    assert all(warning.endswith(end) for warning, end in zip(warnings, advice, strict=True))

@@ -1,10 +1,13 @@
-"""Turns lark's syntax errors into ones that say what the writer probably meant."""
+"""Says what the writer probably meant: in place of lark's syntax errors, and where arithmetic can have no result."""
 
 import re
+from collections.abc import Iterator
 
 from lark import UnexpectedInput, UnexpectedToken
 
 from lemmalog.errors import RuleError, brief
+from lemmalog.language.syntax import Aggregate, Constant, Operation, Rule, Term, terms_of, walk
+from lemmalog.values import ratio, spell
 
 _TERMINALS = {
     "WORD": "a name",
@@ -43,6 +46,31 @@ def explain_syntax_error(error: UnexpectedInput, text: str, start: str) -> RuleE
         found = re.match(r"\w+|.", rest, re.DOTALL)
         cause = f"unexpected `{brief(found[0] if found else '', 40)}`"
     return RuleError(cause, _fix(text[:offset], rest, set(expected), start), line, column)
+
+
+def futile_arithmetic(rule: Rule) -> Iterator[str]:
+    """A warning for each expression that has a text constant for an operand, as `pay-svc` has without its quotes."""
+    for term in dict.fromkeys(terms_of((rule.head, *rule.atoms, *rule.comparisons))):
+        operands = (operand for part in walk([term]) for operand in _operands(part))
+        if text := next((each for each in operands if isinstance(each, Constant) and not ratio(each.value)), None):
+            if isinstance(term, Operation) and (name := brief(_unspaced(term))) in rule.text:
+                yield f"`{name}` is arithmetic on text, which has no result; put a name in quotes: {spell(name)}"
+            else:
+                cause = f"`{brief(str(term))}` is arithmetic on the text {brief(str(text))}, which has no result"
+                yield f"{cause}; put a whole name in quotes, and start a variable with a capital"
+
+
+def _operands(term: Term) -> tuple[Term, ...]:
+    if isinstance(term, Operation):
+        return term.left, term.right
+    return term.terms if isinstance(term, Aggregate) and term.function in ("sum", "avg") else ()
+
+
+def _unspaced(term: Term) -> str:
+    """The term as it would be written if it were meant as one name."""
+    if isinstance(term, Operation):
+        return f"{_unspaced(term.left)}{term.operator}{_unspaced(term.right)}"
+    return str(term.value if isinstance(term, Constant) else term)
 
 
 def _fix(before: str, rest: str, expected: set[str], start: str) -> str:
