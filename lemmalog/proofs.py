@@ -126,15 +126,18 @@ class Attempt:
 
 @dataclass(slots=True)
 class Absence:
-    """Why a fact does not hold: an attempt for each rule, closest first."""
+    """Why a fact does not hold: an attempt for each rule, closest first. An observable triple also has a `reason`."""
 
     relation: str
     row: Row
     holds: bool
     attempts: list[Attempt]
     warnings: Sequence[str]
+    reason: str | None = None
 
     def __str__(self) -> str:
+        if self.reason:  # in place of the timeline's rule, which is alike for all
+            return "\n".join([f"{show_fact(self.relation, self.row)} does not hold: {self.reason}", *self.warnings])
         rules = "no rule derives it:" if self.attempts else "it has no rules"
         verdict = "holds" if self.holds else f"does not hold: nobody asserted it, and {rules}"
         return "\n".join([f"{show_fact(self.relation, self.row)} {verdict}", *map(str, self.attempts), *self.warnings])

@@ -1,6 +1,8 @@
 """Gathers the base facts of one transaction of the memory. prelude/timeline.dl says what they mean."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from lemmalog.dataflow.kernels import inspection
@@ -10,10 +12,12 @@ from lemmalog.memory.lines import Statement
 from lemmalog.names import fold, spelling
 from lemmalog.reports import Suggestion
 from lemmalog.space.goals import Bind
+from lemmalog.space.readers import PRESENT, Viewpoint
 from lemmalog.space.space import Edit, Space
 from lemmalog.values import Row, Triple, Value, check_label
 
 ALIAS_OF = "alias_of"
+_NAMES = itemgetter(0, 2)
 
 
 class Observation(NamedTuple):
@@ -55,9 +59,12 @@ def rows(space: Space, goal: str, bind: Bind | None = None, most: int = 0) -> li
     return found.rows(0, most or found.count)
 
 
-def observations(space: Space, since: int = -FOREVER, **given: Value) -> dict[Observation, float]:
+def observations(
+    space: Space, since: int = -FOREVER, seen: Viewpoint = PRESENT, **given: Value
+) -> dict[Observation, float]:
     """Those with these values, by the names of their fields, each with its confidence."""
-    found = space.look_up(_OBSERVATIONS, {"Since": since} | {name.upper(): value for name, value in given.items()})
+    bind = {"Since": since} | {name.upper(): value for name, value in given.items()}
+    found = space.look_up(_OBSERVATIONS, bind) if seen is PRESENT else space.query(_OBSERVATIONS, bind, seen).rows
     free = [name for name in Observation._fields if name not in given]
     fields: Iterable[Any] = (given | dict(zip(free, row, strict=True)) for row in found.rows(0, found.count))
     return dict(zip((Observation(**each) for each in fields), found.confidences(0, found.count), strict=True))
@@ -79,24 +86,23 @@ class Draft:
 
     def add_episode(self, text: str, at: int, speaker: str | None = None, thread: str | None = None) -> str:
         self._episodes += 1
-        labels = (
-            "" if label is None else check_label(label, role)
-            for label, role in ((speaker, "speaker"), (thread, "thread"))
-        )
+        speaker = "" if speaker is None else check_label(speaker, "speaker")
+        thread = "" if thread is None else check_label(thread, "thread")
         episode = f"ep{self._episodes}"
-        self.change([("episode", (episode, at, self.now, self._agent, *labels, text), 1)], episode)
+        self.change([("episode", (episode, at, self.now, self._agent, speaker, thread, text), 1)], episode)
         return episode
 
     def state(self, statements: Sequence[Statement], at: int, episode: str, ends: bool = False) -> None:
+        is_end, now = int(ends), self.now
         changes = [
-            ("observation", (*said.triple, at, int(ends), order, episode, self.now, FOREVER), 1, said.confidence)
-            for order, said in enumerate(statements, self._order + 1)
+            ("observation", (subject, relation, object_, at, is_end, order, episode, now, FOREVER), 1, confidence)
+            for order, (subject, relation, object_, confidence) in enumerate(statements, self._order + 1)
         ]
         self._order += len(statements)
         self.change(changes, episode)
         if not ends:
             self._reopen(statements)
-            self._spell(dict.fromkeys(name for said in statements for name in (said.subject, said.object)))
+            self._spell(dict.fromkeys(chain.from_iterable(map(_NAMES, statements))))
 
     def withdraw(self, triple: Triple, at: int | None) -> bool:
         """Take back the spell of a triple that covers `at`, or else its latest. Returns whether there is one."""
@@ -130,9 +136,10 @@ class Draft:
             self._edits.append(Edit(changes, source))
 
     def edits(self) -> list[Edit]:
-        counts = [*(("_issued", row, -1) for row in self._issued), ("_issued", (self._episodes, self._order), 1)]
-        spellings = [("_spelling", row, 1) for row in map(spelling, self._spelt) if row]
-        return [*self._edits, Edit([*spellings, *counts], "")]
+        changes = [("_spelling", row, 1) for row in map(spelling, self._spelt) if row]
+        changes += [("_issued", row, -1) for row in self._issued]
+        changes.append(("_issued", (self._episodes, self._order), 1))
+        return [*self._edits, Edit(changes, "")]
 
     def _is_written(self, relation: str, row: Row) -> bool:
         table = self._space.catalog.written.get(relation)
@@ -142,22 +149,26 @@ class Draft:
         """A value that was accepted in a conflict, and has stopped since, is accepted no longer."""
         if "_accepted" in self._space.catalog.written:
             goal = "_accepted(S, R, O), !current(S, R, O)"
-            stale = (
-                said.triple for said in statements if rows(self._space, goal, dict(zip("SRO", said, strict=False)))
-            )
+            accepted = (said.triple for said in statements if self._is_written("_accepted", said.triple))
+            stale = (triple for triple in accepted if rows(self._space, goal, dict(zip("SRO", triple, strict=True))))
             self.change([("_accepted", triple, -1) for triple in stale])
 
     def _spell(self, names: Iterable[Value]) -> None:
         if not self._suggesting:
             self._spelt.update(names)
             return
-        new = []
-        for row in filter(None, map(spelling, names)):
+        new, table, symbols = [], self._space.catalog.written.get("_spelling"), self._space.graph.symbols
+        for row in map(spelling, names):
+            if not row or (table and inspection.state(table, symbols, row)):
+                continue
             key, name = row[0], str(row[1])
             if key not in self._spellings:
-                self._spellings[key] = sorted(other for (other,) in rows(self._space, "_spelling(K, Name)", {"K": key}))
+                found = rows(self._space, "_spelling(K, Name)", {"K": key})
+                self._spellings[key] = found and sorted(other for (other,) in found)
             if name not in (known := self._spellings[key]):
-                self.suggestions += [Suggestion(name, other) for other in known[:3] if fold(other) == fold(name)]
+                for other in known[:3]:
+                    if fold(other) == fold(name):
+                        self.suggestions.append(Suggestion(name, other))
                 known.append(name)
                 new.append(("_spelling", row, 1))
         self.change(new)

@@ -8,8 +8,10 @@ from lemmalog.limits import FOREVER
 from lemmalog.memory import lines
 from lemmalog.memory.drafts import Observation, observations, require_prelude, rows
 from lemmalog.reports import Entry
+from lemmalog.space.readers import Viewpoint
 from lemmalog.space.space import Space
-from lemmalog.values import Triple, Value, canonical
+from lemmalog.times import show_time
+from lemmalog.values import Row, Triple, Value, canonical, show_value
 
 
 def history(space: Space, entity: Value, relation: str | None) -> list[Entry]:
@@ -37,4 +39,32 @@ def history(space: Space, entity: Value, relation: str | None) -> list[Entry]:
         source = each.episode, agent(each.episode), each.recorded
         return Entry(*each.triple, status, bool(each.ends), each.at, until, said[each], *source, withdrawn)
 
-    return [entry(each) for each in sorted(said, key=lambda each: (each.at, each.order))]
+    return [entry(each) for each in sorted(said, key=_in_time)]
+
+
+def fate(space: Space, triple: Row, seen: Viewpoint) -> str:
+    """Why a triple is not in `current`: what became of it last, and when it next starts."""
+    subject, relation, object_ = triple
+    now = space.clock.read() if seen.valid_at is None else seen.valid_at
+    exclusive = bool(rows(space, "exclusive(R)", {"R": relation}))
+    slot: dict[str, Any] = {"subject": subject, "relation": relation} | ({} if exclusive else {"object": object_})
+    said = sorted(observations(space, seen=seen, **slot), key=_in_time)
+    own = [each for each in said if each.object == object_ and not each.ends]
+    edges = space.query("edge(S, R, O, From, _, _)", dict(zip("SRO", triple, strict=True)), seen).rows
+    starts = [start for (start,) in edges.rows(0, edges.count) if type(start) is int and start > now]
+    reasons = [f"starts at {show_time(min(starts))}"] if starts else []
+    past = [each for each in own if each.at <= now] or ([] if starts else own)
+    if past and past[-1].withdrawn != FOREVER:
+        reasons.insert(0, f"retracted at {show_time(past[-1].withdrawn)}")
+    elif past:
+        for later in said[said.index(past[-1]) + 1 :]:
+            # It is stopped by an end of its own value, or by the start of another.
+            if later.withdrawn == FOREVER and bool(later.ends) == (later.object == object_):
+                cause = "ended" if later.ends else f"superseded by {show_value(later.object)}"
+                reasons.insert(0, f"{cause} at {show_time(later.at)}")
+                break
+    return ", and ".join(reasons) or "never observed"
+
+
+def _in_time(observation: Observation) -> tuple[int, int]:
+    return observation.at, observation.order

@@ -21,6 +21,7 @@ from lemmalog.language.syntax import (
 )
 from lemmalog.memory.derivations import Backward, Derivations, Search, pin
 from lemmalog.memory.facts import Fact, parse_fact
+from lemmalog.memory.history import fate
 from lemmalog.proofs import Absence, Attempt, show_fact
 from lemmalog.space.goals import Bind
 from lemmalog.space.readers import Reader, viewpoint
@@ -36,14 +37,17 @@ def why_not(space: Space, fact: object, bind: Bind | None, valid_at: object, kno
     wanted = parse_fact(space, fact, bind)
     atom = Atom(wanted.relation, ())
     warnings = list(space.catalog.warnings([Rule(atom, (atom,), (), "")]))
-    with space.reading([wanted.relation], viewpoint(valid_at, known_at)) as reader:
+    with space.reading([wanted.relation], seen := viewpoint(valid_at, known_at)) as reader:
         derivations, inlined = Derivations(space, reader), space.catalog.prelude.inlined
         holds = derivations.rank(wanted) is not None
         attempts = [
             _attempt(reader, rule, wanted, inlined) for rule in ([] if holds else derivations.rules(wanted.relation))
         ]
         attempts.sort(key=lambda each: (not each.held, len(each.unmet), -len(each.held)))
-        return Absence(*wanted, holds, attempts, warnings + reader.warnings([wanted.relation]))
+        absence = Absence(*wanted, holds, attempts, warnings + reader.warnings([wanted.relation]))
+    if not holds and wanted.relation == "current" and space.catalog.prelude.source:
+        absence.reason = fate(space, wanted.row, seen)
+    return absence
 
 
 def _attempt(reader: Reader, rule: Backward, fact: Fact, inlined: Mapping[str, Rule]) -> Attempt:
