@@ -9,19 +9,23 @@ BUILT_IN = frozenset(
     """alias alias_conflict aliased believed current current_canon edge entity episode escalating escalation exclusive
     maps_to multivalued observation same_as""".split()  # noqa: SIM905
 )
-_SEPARATORS = str.maketrans("", "", " \t_-.")
+_SEPARATORS = b" \t_-."
 
 
 def fold(name: str) -> str:
     """What the spellings of a name have in common."""
-    plain = (
-        name if name.isascii() else (c for c in unicodedata.normalize("NFKD", name) if not "\u0300" <= c <= "\u036f")
-    )
-    return "".join(plain).casefold().translate(_SEPARATORS)
+    return _folded(name).decode(errors="surrogatepass")
 
 
 def spelling(name: Value) -> Row | None:
     """The row of `_spelling` by which other spellings find a name. Its key is a small integer, which takes no room."""
-    if not isinstance(name, str) or is_numeral(name) or not any(map(str.isalpha, name)):
-        return None
-    return zlib.crc32(fold(name).encode()) >> 1, name
+    if isinstance(name, str) and (name[:1].isalpha() or (any(map(str.isalpha, name)) and not is_numeral(name))):
+        return zlib.crc32(_folded(name)) >> 1, name
+    return None
+
+
+def _folded(name: str) -> bytes:
+    """In UTF-8, from which separators are deleted several times faster than from text."""
+    if not name.isascii():
+        name = "".join(c for c in unicodedata.normalize("NFKD", name) if not "\u0300" <= c <= "\u036f")
+    return name.casefold().encode("utf-8", "surrogatepass").translate(None, _SEPARATORS)

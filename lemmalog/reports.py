@@ -70,6 +70,7 @@ class Observed:
     dropped: list[Dropped] = field(default_factory=list)
     suggestions: list[Suggestion] = field(default_factory=list)
     faults: Sequence[Fault] = ()
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -128,6 +129,7 @@ class Erasure:
     returned: list[Triple] = field(default_factory=list)
     rules: list[Mention] = field(default_factory=list)
     related: list[Value] = field(default_factory=list)
+    spoken: list[str] = field(default_factory=list)
 
 
 @dataclass(slots=True)

@@ -72,6 +72,10 @@ def installed(batch: Batch) -> str:
 def erasure(result: Erasure) -> Iterator[str]:
     counts = f"{result.erased} facts and {len(result.episodes)} episodes; {len(result.redacted)} episodes redacted"
     yield f"would erase {counts} (preview: nothing has changed)" if result.preview else f"erased {counts}"
+    if result.spoken:
+        more = f" and {len(result.spoken) - _MOST_FACTS:,} more" * (len(result.spoken) > _MOST_FACTS)
+        episodes = ", ".join(result.spoken[:_MOST_FACTS]) + more
+        yield f"spoken by it, so all text goes but the facts of others: {episodes}"
     if result.preview:
         yield from chain(_some("fact", result.facts, _MOST_FACTS), _some("redacts", result.passages))
     yield from _some("current again", map(triple, result.returned))

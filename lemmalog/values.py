@@ -23,6 +23,10 @@ _NUMERAL = re.compile(r"[+-]?(?:[0-9]{1,400}(?:\.[0-9]{0,400})?|\.[0-9]{1,400})(
 
 def canonical(value: object) -> Value:
     """The one form in which a value is stored. Raises `DataError` for anything that is not a value."""
+    if type(value) is str and value.isascii() and len(value) <= MAX_TEXT:
+        return value
+    if type(value) is int and value in INTEGERS:
+        return value
     if isinstance(value, str):
         return _canonical_text(str.__str__(value))
     if isinstance(value, numbers.Integral) and not isinstance(value, bool):

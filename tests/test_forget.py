@@ -8,6 +8,7 @@ import pytest
 import lemmalog
 from lemmalog import Cleared, Mention, StorageError, UsageError
 from lemmalog.storage import store
+from lemmalog.texts import erasure as show_erasure
 
 SECRET = "Xanthippe"
 
@@ -22,10 +23,10 @@ def texts(mem):
 
 def tell(mem):
     mem.install("knows(X, Y) :- current(X, manager, Y). last(max(X)) :- knows(X, _). bad(X) :- note(X, N), X > N.")
-    mem.observe(f"{SECRET} --manager--> Bob\nAnn --manager--> Bob\nAsk {SECRET.upper()}'s team.", 100, speaker=SECRET)
+    mem.observe(f"{SECRET} --manager--> Bob\nAnn --manager--> Bob\nAsk {SECRET.upper()}'s team.", 100, thread=SECRET)
     mem.observe([("Zed", "manager", SECRET, 0.5), (SECRET, "status", "ill" * 300)], 200)
     mem.retract(f"Zed --manager--> {SECRET}")
-    mem.observe(f"Zed --manager--> Bob\nxan --alias_of--> {SECRET}")
+    mem.observe(f"Zed --manager--> Bob\nxan --alias_of--> {SECRET}", speaker=SECRET)
     mem.apply([("note", (SECRET, 1), +1), ("note", ("Ann", 2), +1, 0.5)], source=SECRET)
     mem.apply([("note", ("Ann", 2), +1, 0.25), ("gone", (SECRET,), +1)])
     mem.apply([("gone", (SECRET,), -1)])
@@ -133,7 +134,7 @@ def test_an_episode_takes_only_its_own_claims(any_memory):
     any_memory.apply([("p", (2,), +1)])
     assert any_memory.forget(episode=episode).episodes == [episode]
     assert sorted(any_memory.query('current("Ann", _, O), p(X)')) == [("Acme", 2), ("both", 2)]
-    assert (list(texts(any_memory)), any_memory.observe("").episode) == (["ep1"], "ep3")
+    assert (list(texts(any_memory)), any_memory.observe("no fact").episode) == (["ep1"], "ep3")
 
 
 def test_what_stays_is_reported(any_memory):
@@ -230,3 +231,33 @@ def test_a_full_space_and_a_full_episode_can_be_erased():
             mem.observe([("Al", "tag", number) for number in range(start, start + 200)])
     mem.forget("Al")
     assert (mem.status()["suspended"], mem.count("current(S, R, O)"), "Al" in str(texts(mem))) == ([], 0, False)
+
+
+def test_what_an_entity_said_goes_with_it(tmp_path):
+    with lemmalog.open(tmp_path) as mem:
+        mem.remember("Call me on +44 7700 900123", speaker="Priya Nair")
+        mem.observe("I live in Leeds.\nIt is wet.\nBo --works_at--> Acme\nMy cat is ill.", speaker="Dr PRIYA NAIR")
+        mem.observe("Priya Nair --phone--> +44 7700 900123\nI met Priya Nair.", speaker="Bo")
+        assert "900123" in mem.context("Priya phone").text
+        preview = mem.forget("Priya Nair", preview=True)
+        assert (preview.spoken, preview.passages[0]) == (["ep1", "ep2"], "Call me on +44 7700 900123")
+        assert "spoken by it, so all text goes but the facts of others: ep1, ep2" in show_erasure(preview)
+        assert mem.forget("Priya Nair").spoken == preview.spoken
+        assert texts(mem) == {
+            "ep1": "[forgotten]",
+            "ep2": "[forgotten]\nBo --works_at--> Acme\n[forgotten]",
+            "ep3": "[forgotten]\nI met [forgotten].",
+        }
+        assert "900123" not in mem.context("Priya phone").text
+        assert [traces(tmp_path, word) for word in ("900123", "Leeds", "Priya")] == [[], [], []]
+        assert mem.query("current(S, R, O)") == [("Bo", "works_at", "Acme")]
+
+
+def test_other_speakers_are_reported_and_can_be_forgotten_in_turn(any_memory):
+    any_memory.observe("Ann Lee --owns--> 2\nannie --alias_of--> Ann")
+    for speaker in ("Ann Lee", "annie", "Anna", "Speaker 2"):
+        any_memory.remember("I am here", speaker=speaker)
+    erasure = any_memory.forget("Ann")
+    assert (erasure.spoken, erasure.related) == ([], ["Ann Lee", "annie"])
+    assert [any_memory.forget(name).spoken for name in (*erasure.related, 2)] == [["ep2"], ["ep3"], []]
+    assert [texts(any_memory)[episode] for episode in ("ep4", "ep5")] == ["I am here"] * 2

@@ -1,11 +1,14 @@
 """The line protocol, as people and models write it."""
 
+import re
 from datetime import UTC, date, datetime, timedelta, timezone
+from random import Random
 
 import pytest
 
 import lemmalog
 from lemmalog import DataError, LimitError, Suggestion, UsageError
+from lemmalog.memory import lines
 
 
 @pytest.fixture
@@ -35,6 +38,7 @@ def current(mem):
         "(1) **Alice** ---works_at---> **Acme**",
         '["Alice --works_at--> Acme"],',
         "```Alice --works_at--> Acme```",
+        "`Alice --works_at--> Acme`.",
         '•\u200eAlice\u200b --works_at--> "Acme".',
     ],
 )
@@ -82,6 +86,8 @@ def test_numbers_are_numbers_only_if_they_print_back(mem):
         ('Alice --works_at--> "Acme Lt', "not closed"),
         ("SHE --works_at--> Acme", "pronoun"),
         ("Alice --likes--> it", "pronoun"),
+        ("Alice --likes--> it.", "pronoun"),
+        ("Alice --works_at--> Acme [0.8].", "ends in a confidence"),
         ("Alice --said--> one two three four five six seven eight nine", "sentence"),
         ("Here are the facts: Alice --works_at--> Acme", "sentence"),
         ("Alice --works_at--> A\x1b[2J", "control character"),
@@ -158,3 +164,52 @@ def test_another_spelling_is_stored_and_the_alias_suggested(any_memory):
     assert (report.added, report.suggestions) == (3, [Suggestion("north dock", "North Dock"), Suggestion("zoe", "Zoë")])
     assert any_memory.observe(str(report.suggestions[0]).split(": ")[1]).suggestions == []
     assert any_memory.query('maps_to("north dock", Name)') == [("North Dock",)]
+
+
+@pytest.mark.parametrize(
+    ("written", "stored", "warned"),
+    [
+        *(
+            (f"{name}.", name, False)
+            for name in ("2.2.1", 42, "Room 7", "80%", "Go (game)", "a@b.org", "http://b.org/")
+        ),
+        *((name, name, False) for name in ("Acme Inc.", "Sam Roe Jr.", "U.S.", "Ph.D.", "9 a.m.", "1, 2...", "../..")),
+        *((name, name, True) for name in ("Acme.", "St. Louis.", "b.org.", "Plan B.", "東京。")),
+        ('"2.2.1."', "2.2.1.", False),
+        ('"Acme."', "Acme.", False),
+    ],
+)
+def test_a_final_period_is_dropped_where_it_is_no_part_of_the_name_and_reported_where_unsure(
+    mem, written, stored, warned
+):
+    report = mem.observe(f"a --tag--> {written}")
+    assert (list(current(mem)), len(report.warnings)) == ([("a", "tag", stored)], warned)
+    assert mem.retract(f"a --tag--> {written}").retracted == 1
+
+
+def test_a_tuple_keeps_its_period_and_a_line_is_warned_of_it(any_memory):
+    report = any_memory.observe([("a", "version", "2.2.1."), ("a", "tag", "Acme."), "b --tag--> Acme."])
+    assert [warning.split(";")[0] for warning in report.warnings] == ['line 3: the name "Acme." keeps its final period']
+    [(text,)] = any_memory.query("episode(_, _, _, _, _, _, Text)")
+    assert any_memory.observe(text).noop == 3
+
+
+def test_blank_text_is_refused_without_an_epoch_or_an_episode(any_memory):
+    epoch = any_memory.status()["epoch"]
+    for call in (any_memory.observe, any_memory.end, any_memory.retract):
+        for blank in ("", " \r\n\t\u200b", [], ["", " "]):
+            with pytest.raises(UsageError, match="there are no statements"):
+                call(blank)
+    assert (any_memory.status()["epoch"], any_memory.observe("no statement").episode) == (epoch, "ep1")
+
+
+def test_the_short_cuts_for_plain_names_change_nothing(monkeypatch):
+    random = Random(1)
+    pieces = ["a", "B", "it", "My", "a b c d", "x" * 99, "é", "--", *"   -.'_1:/@,"]
+    names = ["".join(random.choices(pieces, k=random.randrange(1, 6))) for _ in range(2000)]
+    tuples = [(name, random.choice(["r", "aB", "a_1"]), random.choice(names), 0.5) for name in names]
+    text = "\n".join(f"{s} --{r}{random.choice(['', '[.5]', '[1.2.]'])}--> {o}" for s, r, o, _ in tuples)
+    quickly = lines.read(tuples), lines.read(text), lines.read(text, "Ann")
+    for short_cut in ("_is_plain_name", "_is_plain_relation", "_plain_line"):
+        monkeypatch.setattr(lines, short_cut, re.compile("(?!)").fullmatch)
+    assert (lines.read(tuples), lines.read(text), lines.read(text, "Ann")) == quickly

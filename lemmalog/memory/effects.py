@@ -1,6 +1,6 @@
 """What a transaction changed, as a witness of it sees that."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from lemmalog.dataflow.kernels.arrangement import Arrangement
@@ -20,8 +20,8 @@ class Effects:
         self([])
 
     def __call__(self, changed: list[Arrangement]) -> None:
-        self.lost: dict[str, list[Any]] = {name: [] for name in self._watched}
-        self.gained: dict[str, list[Any]] = {name: [] for name in self._watched}
+        self.lost: dict[str, Sequence[Any]] = dict.fromkeys(self._watched, ())
+        self.gained = self.lost.copy()
         self.changes = Changes([], [], 0)
         sealed = self._space.catalog.prelude.sealed
         for table in changed:
@@ -38,7 +38,8 @@ class Effects:
 
     def new(self, name: str) -> list[Any]:
         """The rows of a watched relation that were not there before, at any confidence."""
-        return sorted(set(self.gained.get(name, ())).difference(self.lost.get(name, ())), key=str)
+        gained = self.gained.get(name)
+        return sorted(set(gained).difference(self.lost[name]), key=str) if gained else []
 
     def _take(self, rows: Any, taken: list[Any]) -> Iterable[Any]:
         count = min(rows.count, MAX_CHANGES - len(taken))

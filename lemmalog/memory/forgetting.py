@@ -14,7 +14,7 @@ from lemmalog.memory import lines
 from lemmalog.memory.drafts import Episode, Observation
 from lemmalog.memory.effects import Effects
 from lemmalog.memory.facts import Fact, parse_fact
-from lemmalog.memory.redaction import Name, redact
+from lemmalog.memory.redaction import Name, blot_all, redact
 from lemmalog.names import fold, spelling
 from lemmalog.proofs import show_fact
 from lemmalog.reports import Erasure, Mention
@@ -78,7 +78,8 @@ class _Plan:
                 self._facts.add(fact)
         self._private += [Fact("_accepted", row) for row in self._own("_accepted", values) if {*row[::2]} & values]
         texts = [each for each in inspection.texts(self._symbols) if name.is_in(each)]
-        self._report_related(texts)
+        aliases = self._aliases() - values
+        self._report_related({*texts, *aliases})
         if not (self._observations or self._facts):
             self._check_meant(text)
         for relation, table in self._plain.items():
@@ -86,7 +87,7 @@ class _Plan:
                 if (relation, row) not in self._facts:
                     self._edits.append(Edit([(relation, row, -1)], source, own=True))
                     self._edits.append(Edit([(relation, row, 1, confidence)], name.blot(source)))
-        self._redact(self._episodes(texts), lambda _: name.blot, name.blot)
+        self._redact_entity(name, texts, set(self._erasure.related) - values, aliases)
         for batch in self._space.batches():
             if name.is_in(batch.text):  # perhaps only in a comment
                 clauses = [clause.text for clause in parse_program(batch.text) if name.is_in(clause.text)]
@@ -132,7 +133,7 @@ class _Plan:
         left = set(self._observed({each.object for each in self._observations})) - self._observations
         unsaid = {each.triple for each in self._observations} - {each.triple for each in left if not each.ends}
         self._observations |= (ends := {each for each in left if each.triple in unsaid})
-        self._redact(self._episodes({each.episode for each in ends}), lambda _: str, str)
+        self._redact(self._episodes({each.episode for each in ends}), lambda _: str)
 
     def finish(self) -> tuple[list[Edit], Erasure]:
         names = {name for each in self._observations for name in (each.subject, each.object)}
@@ -160,6 +161,25 @@ class _Plan:
         if others := [other for other in self._erasure.related if other != text and fold(str(other)) == fold(text)]:
             raise UsageError("no fact has this spelling", f"forget {' and '.join(map(spell, others))}")
 
+    def _redact_entity(self, name: Name, texts: list[str], others: set[Value], aliases: set[Value]) -> None:
+        """What it spoke is about it without naming it, so all of that goes. `others` have facts that stay."""
+
+        def is_speaker(speaker: str) -> bool:
+            return speaker not in others and (name.is_in(speaker) if name.has_letters else name.is_all_of(speaker))
+
+        def relabel(old: Episode) -> Episode:
+            # Another speaker keeps its name, so that it can be forgotten in turn.
+            speaker = old.speaker if old.speaker in others else name.blot(old.speaker)
+            return old._replace(agent=name.blot(old.agent), speaker=speaker, thread=name.blot(old.thread))
+
+        episodes = self._episodes(texts)
+        spoken = {episode.id for episode in episodes if is_speaker(episode.speaker)}
+        self._redact(episodes, lambda episode: blot_all if episode.id in spoken else name.blot, relabel)
+        self._private += [Fact("_pending", (episode,)) for episode in spoken]
+        self._erasure.spoken = [episode for episode in self._erasure.redacted if episode in spoken]
+        speaking = aliases.intersection(each.speaker for each in self._episodes(aliases) if each.id not in spoken)
+        self._erasure.related = sorted(speaking.union(self._erasure.related), key=str)
+
     def _redact_fact(self, first: Name, last: Name, sources: Collection[Value]) -> None:
         """Prose gives a fact away in its sources, and in a line that has or is spoken by its subject."""
 
@@ -170,10 +190,13 @@ class _Plan:
                 last.blot(line) if first.is_in(line) else line for line in text.splitlines(True)
             )
 
-        self._redact(self._episodes(text for text in inspection.texts(self._symbols) if last.is_in(text)), blot, str)
+        self._redact(self._episodes(text for text in inspection.texts(self._symbols) if last.is_in(text)), blot)
 
     def _redact(
-        self, episodes: list[Episode], blot: Callable[[Episode], Callable[[str], str]], relabel: Callable[[str], str]
+        self,
+        episodes: list[Episode],
+        blot: Callable[[Episode], Callable[[str], str]],
+        relabel: Callable[[Episode], Episode] = lambda episode: episode,
     ) -> None:
         erased: defaultdict[str, set[Triple]] = defaultdict(set)
         kept: defaultdict[str, set[Triple]] = defaultdict(set)
@@ -182,7 +205,7 @@ class _Plan:
         passages = self._erasure.passages
         for old in sorted(episodes, key=lambda episode: (len(episode.id), episode.id)):
             text = redact(old.text, erased[old.id], kept[old.id], blot(old))
-            if (new := (*old[:3], *map(relabel, (old.agent, old.speaker, old.thread)), text)) != old:
+            if (new := relabel(old)._replace(text=text)) != old:
                 self._edits.append(Edit([("episode", old, -1), ("episode", new, 1)], old.id))
                 self._erasure.redacted.append(old.id)
                 self._texts.add(old.text)
@@ -190,13 +213,13 @@ class _Plan:
                 passages += [brief(line) for line in old.text.splitlines() if line not in same]
                 del passages[_MOST_PASSAGES:]
 
-    def _report_related(self, texts: Iterable[str]) -> None:
+    def _aliases(self) -> set[Value]:
+        """The names on either side of the aliases that go."""
+        observed = {name for each in self._observations if each.relation == "alias_of" for name in each.triple[::2]}
+        return observed.union(name for relation, row in self._facts if relation == "alias" for name in row)
+
+    def _report_related(self, candidates: set[Value]) -> None:
         """The other values that stay, though they are its aliases, or have it in them in some spelling."""
-        candidates: set[Value] = set(texts)
-        candidates.update(
-            name for each in self._observations if each.relation == "alias_of" for name in each.triple[::2]
-        )
-        candidates.update(name for relation, row in self._facts if relation == "alias" for name in row)
         rows: list[Row] = [each.triple for each in self._observed(candidates) if each not in self._observations]
         for name in self._plain.keys() - self._prelude.settings:
             rows += [row for row in self._naming(name, candidates) if (name, row) not in self._facts]

@@ -30,6 +30,7 @@ class Name:
 
     def __init__(self, name: Value) -> None:
         text = _flatten(str(name).strip()) or str(name)
+        self.has_letters = any(map(str.isalpha, text))
         forms = (
             r"[\s_.-]*".join(map(re.escape, re.split(r"(?<=[^\W\d_])[\s_.-]+(?=\w)|\s+", form)))
             for form in {text, spell(text)[1:-1]}
@@ -44,6 +45,9 @@ class Name:
     def is_in(self, text: str) -> bool:
         return self._pattern.search(_flatten(text)) is not None
 
+    def is_all_of(self, text: str) -> bool:
+        return self._pattern.fullmatch(_flatten(text.strip())) is not None
+
     def blot(self, text: str) -> str:
         if not (spans := [found.span() for found in self._pattern.finditer(_flatten(text))]):
             return text
@@ -53,6 +57,11 @@ class Name:
             pieces.append(text[done : origins[start]])
             done = origins[stop - 1] + 1
         return fitted(FORGOTTEN.join([*pieces, text[done:]]))
+
+
+def blot_all(text: str) -> str:
+    """Only the line breaks and spaces around it stay."""
+    return text.replace(words, FORGOTTEN, 1) if (words := text.strip()) else text
 
 
 def fitted(text: str) -> str:
