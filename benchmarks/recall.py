@@ -1,20 +1,19 @@
 """Time `context` right after a write, beside rank-bm25 scoring the whole corpus, through each interface."""
 
-import argparse
 import asyncio
 import random
-import statistics
-import tempfile
+from functools import partial
 from itertools import accumulate, count
 
-from harness import Daemon, seconds
+from harness import medians, seconds, serving
 from rank_bm25 import BM25Okapi
+from report import Target, Time
 
 import lemmalog
 
 VOCABULARY = [f"w{number}" for number in range(50_000)]
 FREQUENCIES = list(accumulate(1 / (rank + 3) for rank in range(len(VOCABULARY))))
-QUERIES = 40
+BUDGETS = (500, 2000)
 
 
 def talk(draw, words):
@@ -22,46 +21,45 @@ def talk(draw, words):
     return draw.choices(VOCABULARY, cum_weights=FREQUENCIES, k=words)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--episodes", type=int, nargs="*", default=[1000, 100_000])
-    print(
-        "| Episodes | `get_scores` | Interface | First `context` | Then, at 500 tokens | At 2,000 |\n"
-        + "|---" * 6
-        + "|"
-    )
-    for size in parser.parse_args().episodes:
-        draw, serial = random.Random(size), count()
-        texts = [talk(draw, draw.randint(5, 45)) for _ in range(size)]
-        peer = BM25Okapi(texts)
-        with tempfile.TemporaryDirectory() as folder, Daemon(folder, "--in-memory") as daemon, asyncio.Runner() as loop:
-            embedded, blocking = lemmalog.open(), lemmalog.connect(daemon.address, "blocking", timeout=60)
-            awaited = loop.run(lemmalog.aio.connect(daemon.address, "asyncio"))
-            for name, mem, finish in (
-                ("Embedded", embedded, str),
-                ("Blocking", blocking, str),
-                ("asyncio", awaited, loop.run),
-            ):
+def times(mem, finish, texts, peer, draw, queries):
+    """The first `context`; then the medians of the peer, and of `context` at each budget."""
+    serial = count()
 
-                def remember(words, mem=mem, finish=finish, serial=serial):
-                    number = next(serial)
-                    finish(mem.remember(" ".join(words), 600 * number, f"speaker{number % 2}", f"thread{number // 20}"))
+    def remember(words):
+        number = next(serial)
+        finish(mem.remember(" ".join(words), 600 * number, f"speaker{number % 2}", f"thread{number // 20}"))
 
-                def context(words, budget, mem=mem, finish=finish):
-                    return seconds(lambda: finish(mem.context(" ".join(words), budget)))
+    def context(words, budget):
+        remember(talk(draw, 25))
+        return seconds(lambda: finish(mem.context(" ".join(words), budget)))
 
-                for words in texts:
-                    remember(words)
-                first, times = context(["w100"], 500), []
-                for _ in range(QUERIES):
-                    query = talk(draw, 6)
-                    ours = [(remember(talk(draw, 25)), context(query, budget))[1] for budget in (500, 2000)]
-                    times.append((seconds(lambda query=query, peer=peer: peer.get_scores(query)), *ours))
-                whole, *ours = map(statistics.median, zip(*times, strict=True))
-                ratios = " | ".join(f"{whole / each:.1f} times as fast" for each in ours)
-                print(f"| {size:,} | {whole * 1e3:.1f} ms | {name} | {first:.2f} s | {ratios} |", flush=True)
-            loop.run(awaited.close())
+    def turn(query):
+        return seconds(partial(peer.get_scores, query)), *(context(query, budget) for budget in BUDGETS)
+
+    for words in texts:
+        remember(words)
+    return context(["w100"], BUDGETS[0]), *medians(turn(talk(draw, 6)) for _ in range(queries))
 
 
-if __name__ == "__main__":
-    main()
+def corpus_rows(size, targeted, settings):
+    draw = random.Random(settings.seed)
+    texts = [talk(draw, draw.randint(5, 45)) for _ in range(size)]
+    peer = BM25Okapi(texts)
+    with serving("--in-memory") as daemon, asyncio.Runner() as loop, daemon.connect("blocking", bare=False) as blocking:
+        awaited = loop.run(lemmalog.aio.connect(daemon.address, "asyncio", timeout=60))
+        interfaces = {"Embedded": (lemmalog.open(), str), "Blocking": (blocking, str), "asyncio": (awaited, loop.run)}
+        for name, (mem, finish) in interfaces.items():
+            first, whole, *ours = times(mem, finish, texts, peer, draw, 8 * settings.rounds)
+            row = {"Episodes": f"{size:,}", "Interface": name, "`get_scores`": Time(whole), "First call": Time(first)}
+            for budget, each in zip(BUDGETS, ours, strict=True):
+                target = Target(
+                    f"`context`, {size:,} episodes, {budget:,} tokens, {name}", whole / each, 40, at_least=True
+                )
+                row[f"Times as fast, at {budget:,} tokens"] = target if targeted else target.measured
+            yield row
+        loop.run(awaited.close())
+
+
+def rows(settings):
+    yield from corpus_rows(1000, False, settings)
+    yield from corpus_rows(settings.sized(100_000), True, settings)
