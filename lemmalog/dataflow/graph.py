@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import count
 
+from lemmalog.dataflow.closures import Closures
 from lemmalog.dataflow.kernels.aggregate import Aggregate, Aggregation
 from lemmalog.dataflow.kernels.arrangement import Arrangement
 from lemmalog.dataflow.kernels.circuit import Circuit
@@ -37,6 +38,7 @@ class Graph(Engine):
         self.tables: dict[Relation, Arrangement] = {}
         self._circuits: dict[Rule, Circuit] = {}
         self._holds: Counter[Rule] = Counter()
+        self._closures = Closures()
         self._sinks: dict[Arrangement, Distinct] = {}
         self._levels = count()
         self.loose: set[Arrangement] = set()
@@ -72,7 +74,9 @@ class Graph(Engine):
         self.run.undos.append(partial(self._attach, leaving))
         for circuit in (*arriving, *leaving):
             circuit.arriving, circuit.leaving = not leaving, bool(leaving)
-            self.open(circuit.head)
+            self.wake(circuit)
+        for head in dict.fromkeys(circuit.head for circuit in (*arriving, *leaving)):
+            self._mirror(head)
         if write:
             write()
         changed = self.propagate()
@@ -113,19 +117,29 @@ class Graph(Engine):
         """Break the cycles of references, so that the memory is freed now rather than by some later collection."""
         for table in self.tables.values():
             table.stratum = table.watcher = None
-            table.readers.clear()
-            table.writers.clear()
+            table.forsake()
         self._borrow = lambda relation: None
 
     def _hold(self, added: Iterable[Rule], removed: Iterable[Rule]) -> tuple[list[Rule], list[Rule]]:
-        """Count rules in and out. Returns those that got their first hold, and those that lost their last."""
+        """Count rules in and out. Returns those that start to run as a result, and those that stop."""
         new = [rule for rule in dict.fromkeys(added) if rule not in self._holds]
         self._holds.update(added)
         self._holds.subtract(removed)
         gone = [rule for rule in dict.fromkeys(removed) if not self._holds[rule]]
         for rule in gone:
             del self._holds[rule]
-        return new, gone
+        return self._closures.change(new, gone)
+
+    def _mirror(self, table: Arrangement) -> None:
+        """Let the steps of a relation's closures, and nothing else, follow its facts."""
+        old, new = table.mirrors, tuple(map(self.table, self._closures.steps(table.relation)))
+        if new != old:
+            self.run.undos.append(partial(setattr, table, "mirrors", old))
+            table.mirrors = new
+            for mirror in {*old} - {*new}:
+                self.drop_claims(mirror)
+            for mirror in {*new} - {*old}:
+                self.copy_claims(table, mirror)
 
     def _build(self, rule: Rule) -> Circuit:
         tables = {atom.relation: self.table(atom.relation) for atom in (rule.head, *rule.atoms)}
@@ -140,24 +154,34 @@ class Graph(Engine):
 
     def _attach(self, circuits: Sequence[Circuit]) -> list[Stratum]:
         """Wire circuits in, unless they are. Returns the strata that this merged, lowest first."""
+        unsettling = []
         for circuit in circuits:
             circuit.leaving = False
             if circuit.rule not in self._circuits:
                 self._circuits[circuit.rule] = circuit
-                circuit.head.writers.append(circuit)
-                for table in circuit.inputs:
-                    table.readers.append(circuit)
-        return self._stratify(circuits)
+                circuit.connect()
+                stratum = circuit.head.stratum
+                in_order = all(table.stratum.level <= stratum.level for table in circuit.inputs)
+                if in_order and isinstance(circuit.sink, Distinct):
+                    stratum.add(circuit)
+                else:
+                    unsettling.append(circuit)
+        return self._stratify(unsettling)
 
     def _detach(self, circuits: Sequence[Circuit]) -> None:
+        unsettling = []
         for circuit in circuits:
             if self._circuits.pop(circuit.rule, None):
-                circuit.head.writers.remove(circuit)
-                for table in circuit.inputs:
-                    table.readers.remove(circuit)
+                circuit.disconnect()
+                stratum = circuit.head.stratum
+                is_link = any(table.stratum is stratum and table is not circuit.head for table in circuit.inputs)
+                if not is_link and isinstance(circuit.sink, Distinct):
+                    stratum.remove(circuit)
+                else:
+                    unsettling.append(circuit)
             circuit.drop_plans()
             self.loose.update([circuit.head, *circuit.inputs])
-        self._stratify(circuits)
+        self._stratify(unsettling)
 
     def _stratify(self, circuits: Sequence[Circuit]) -> list[Stratum]:
         """Put the heads of these circuits, and all that depends on them, in strata above every other."""

@@ -13,7 +13,8 @@ from lemmalog.language.syntax import Atom, Comparison, Constant, Operation, Term
 _PASSING = 0.5  # the share of bindings that is taken to pass a filter
 _STARTS_TRIED = 4
 _FEW_ROWS = 16
-_MOST_BRANCHES = 3
+_MOST_BRANCHES = 6
+_MANY_READERS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,7 +145,7 @@ def order(
 ) -> list[Move]:
     """The moves of a plan that starts from the changed rows of `seed`, or else from nothing but `given`.
 
-    With `scan`, the plan runs once, so its first atom is not worth an index.
+    With `scan`, the plan runs once, so its first atom is worth an index only if many rules read the relation.
     """
     route = _Route({source: source.names for source in sources}, {test: _names(test.terms) for test in tests})
     route.bind(_names(given))
@@ -159,7 +160,8 @@ def order(
         if len(starts) > 1:
             option.bindings = option.cost = statistics.matches(start.atom, start.arrangement, route.bound)
         keyed = route.is_connected(start) or any(isinstance(term, Constant) for term in start.atom.terms)
-        option.read("Join" if keyed and not scan else "Scan", start)
+        indexed = keyed and (not scan or len(start.arrangement.readers) > _MANY_READERS)
+        option.read("Join" if indexed else "Scan", start)
         routes.append(_finish(option, statistics))
     return route.moves + min(routes, key=lambda option: option.cost).moves if routes else route.moves
 
@@ -185,7 +187,7 @@ def _finish(route: _Route, statistics: Statistics) -> _Route:
     route.close()
     while ranked := _ranked(route, statistics):
         best = ranked[0]
-        alike = (source for source in ranked if route.sources[source] == route.sources[best])
+        alike = (source for source in ranked if route.sources[source] & route.sources[best])
         rivals = [source for source in alike if route.is_connected(source)][:_MOST_BRANCHES]
         if route.cost:  # which only the plans that compete with others have
             route.bindings *= statistics.matches(best.atom, best.arrangement, route.bound)
@@ -199,16 +201,17 @@ def _finish(route: _Route, statistics: Statistics) -> _Route:
 
 
 def _branch(route: _Route, rivals: list[Source]) -> _Route:
+    """The rivals share an unbound variable. Whichever is read first binds it, and the others are looked up by it."""
     options = []
     for first in rivals:
         option = route.fork()
-        option.read("Join", first)
-        option.filter()
-        for other in rivals:
-            if other is not first:
-                option.read("Join", other)
+        for source in (first, *rivals):
+            if source in option.sources:
+                option.read("Join", source)
+                option.close()
         options.append(option)
     after = options[0]
+    after.computed.intersection_update(*(option.computed for option in options))
     after.moves = [*route.moves, Branches([option.moves for option in options])]
     return after
 

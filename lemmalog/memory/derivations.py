@@ -8,7 +8,9 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from lemmalog.dataflow.kernels import inspection
+from lemmalog.dataflow.kernels.arrangement import Arrangement
 from lemmalog.dataflow.kernels.budget import ExhaustedError
+from lemmalog.dataflow.kernels.symbols import Symbols
 from lemmalog.dataflow.lowering import group_of, split_aggregates
 from lemmalog.dataflow.slices import Question
 from lemmalog.language.arithmetic import value_of
@@ -31,7 +33,7 @@ from lemmalog.language.syntax import (
 from lemmalog.memory.facts import Fact
 from lemmalog.space.readers import Reader
 from lemmalog.space.space import Space
-from lemmalog.values import INTEGERS, Value
+from lemmalog.values import INTEGERS, Row, Value
 
 _FROM, _TO = Variable("?from"), Variable("?to")
 _INTEGRAL = ("since", "earliest")
@@ -134,6 +136,15 @@ class Backward:
         return self._members.run(reader, folded[: len(self._members.question.given)])
 
 
+def _rank(table: Arrangement, symbols: Symbols, row: Row) -> tuple[int, int] | None:
+    """A closure runs on its steps, so a row that is one counts as derived when that was."""
+    ranks = [inspection.state(table, symbols, row)]
+    for steps in table.mirrors:
+        if rank := inspection.state(steps, symbols, row):
+            ranks.append(rank if steps.stratum is table.stratum else (rank[0], -1))
+    return min(filter(None, ranks), default=None)
+
+
 class Derivations:
     """What holds up each fact, during one read."""
 
@@ -156,7 +167,7 @@ class Derivations:
         relation = Relation(fact.relation, len(fact.row))
         if self.is_stored(fact.relation):
             table = self._space.graph.tables.get(relation)
-            return inspection.state(table, self._space.graph.symbols, fact.row) if table else None
+            return _rank(table, self._space.graph.symbols, fact.row) if table else None
         if relation not in self.reader.notes:
             atom = Atom(relation.name, tuple(Variable(f"X{column}") for column in range(relation.arity)))
             self.reader.notes[relation] = Search(Rule(atom, (atom,), (), str(atom)), atom.terms, self._prelude.inlined)

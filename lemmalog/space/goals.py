@@ -14,7 +14,7 @@ from lemmalog.language.inline import inline
 from lemmalog.language.normal import normalize
 from lemmalog.language.parser import parse_goal
 from lemmalog.language.program import check_arity
-from lemmalog.language.syntax import NOW, Constant, Rule, Variable
+from lemmalog.language.syntax import NOW, Constant, Rule, Term, Variable
 from lemmalog.space.catalog import Catalog
 from lemmalog.space.demand import Demand
 from lemmalog.values import Value, canonical
@@ -85,8 +85,8 @@ class Goals:
         return [(self.compile(text, own), own) for text, own in zip(texts, binds, strict=True)]
 
 
-def bound_goals(texts: list[str], bind: Bind | None, catalog: Catalog) -> list[Rule]:
-    """The goals of a subscription, with the values of `bind` put in as constants."""
+def bound_goals(texts: list[str], bind: Bind | None, catalog: Catalog) -> tuple[list[Rule], dict[Term, Term]]:
+    """The goals of a subscription, without the columns that `bind` gives, and its values as constants."""
     for text in texts:
         _check_types(text, bind)
     goals = [parse_goal(text) for text in texts]
@@ -94,7 +94,7 @@ def bound_goals(texts: list[str], bind: Bind | None, catalog: Catalog) -> list[R
     constants = {Variable(name): Constant(canonical(value)) for name, value in (bind or {}).items()}
     for goal in goals:
         _check_arities(goal, catalog)
-    return [_without(goal, list(constants)).substitute(dict(constants.items())) for goal in goals]
+    return [_without(goal, list(constants)) for goal in goals], dict(constants.items())
 
 
 def _without(goal: Rule, given: list[Variable]) -> Rule:

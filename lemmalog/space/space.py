@@ -107,6 +107,8 @@ class Space:
         def write() -> list[Arrangement]:
             if encoded.count and (table := self.catalog.resolve(relation, encoded.arity, True)):
                 self.graph.load(table, encoded, source, cost)
+            if not self.subscriptions.feeds:  # for whose sake alone this could run again
+                encoded.clear()
             return self.graph.propagate()
 
         self.clock.tick_to_write()

@@ -40,8 +40,8 @@ class Subscriptions:
             raise LimitError(f"the space has {len(self.feeds):,} subscriptions", "close some, or raise `subscriptions`")
         if since is not None and (type(since) is not int or since < 0):
             raise UsageError(f"`since` is {reprlib.repr(since)}", "pass an epoch, or None for a snapshot")
-        parsed = bound_goals(goals, bind, self._catalog)
-        views = [View.of(goal, self._catalog.prelude.inlined) for goal in parsed]
+        parsed, constants = bound_goals(goals, bind, self._catalog)
+        views = [View.of(goal, constants, self._catalog.prelude.inlined) for goal in parsed]
         feed = Feed(views, list(self._catalog.warnings(parsed)), limits.feed_buffer, wake)
         timed = self._batches.demand.is_timed(feed.names())
         self._transactions.commit()

@@ -3,6 +3,7 @@ from lemmalog.dataflow.kernels.costs cimport to_confidence
 from lemmalog.dataflow.kernels.index cimport Index
 from lemmalog.dataflow.kernels.memory cimport Buffer, Words, new_buffer, new_words
 from lemmalog.dataflow.kernels.native cimport *
+from lemmalog.dataflow.kernels.routing cimport Routes
 from lemmalog.dataflow.kernels.symbols cimport Symbols
 from lemmalog.dataflow.kernels.table cimport Table
 from lemmalog.dataflow.kernels.zset cimport ZSet, new_zset
@@ -11,13 +12,15 @@ cdef class Arrangement(Table):
     cdef readonly object relation
     cdef public object stratum, watcher
     cdef readonly list readers, writers
+    cdef public tuple mirrors
+    cdef Routes routes
     cdef Arrangement shared
     cdef Index sharers
     cdef Words lost, gained, claimed
     cdef Buffer log_buffer
     cdef p_Undo log
-    cdef i64 logged, log_start, fresh, kept_before, tidied, planned_size, version, announced
-    cdef bint opened, untidy
+    cdef i64 logged, log_start, fresh, kept_before, tidied, planned_size, version, announced, claims_taken
+    cdef bint opened, untidy, is_mirror
 
     cdef open(self)
     cdef save(self, u32 row)

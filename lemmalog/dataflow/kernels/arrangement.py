@@ -35,6 +35,7 @@ if not cython.compiled:
         u8,
         u32,
     )
+    from .routing import Routes
     from .symbols import Symbols
     from .table import Table
     from .zset import ZSet, new_zset
@@ -55,13 +56,23 @@ class Arrangement(Table):
         """For the graph's user to keep what it will here."""
         self.readers: list[Any] = []
         self.writers: list[Any] = []
+        self.routes = Routes()
+        self.mirrors: tuple[Arrangement, ...] = ()
+        """The arrangements that have a copy of its facts, which is theirs alone and never exported."""
         self.lost, self.gained, self.claimed = new_words(()), new_words(()), new_words(())
         self.log_buffer = new_buffer(None)
         self.logged = self.log_start = self.kept_before = self.tidied = 0
+        self.claims_taken = 0
+        """How many rows its stratum has taken from `claimed` in this transaction."""
         self.fresh = 0
         """Rows from here on were appended by this transaction, and need no saving."""
         self.planned_size = self.version = self.announced = 0
-        self.opened = self.untidy = False
+        self.opened = self.untidy = self.is_mirror = False
+
+    def forsake(self) -> None:
+        """Let go of the circuits, for a graph that is closed."""
+        self.readers, self.writers = [], []
+        self.routes.forsake()
 
     def open(self) -> None:
         self.opened = True
@@ -139,6 +150,8 @@ class Arrangement(Table):
         self.lost.clear()
         self.gained.clear()
         self.claimed.clear()
+        self.routes.clear()
+        self.claims_taken = 0
         self.opened = False
         return self.log_start, self.fresh, self.count, self.kept_before
 

@@ -3,6 +3,7 @@ from lemmalog.dataflow.kernels.execution cimport Run, Sink
 from lemmalog.dataflow.kernels.memory cimport Words
 from lemmalog.dataflow.kernels.native cimport *
 from lemmalog.dataflow.kernels.plan cimport Plan
+from lemmalog.dataflow.kernels.routing cimport Route
 
 cdef class Circuit:
     cdef readonly object rule
@@ -16,6 +17,9 @@ cdef class Circuit:
     cdef str text
     cdef readonly object planner
     cdef list negated, retired
+    cdef list[Route] routes
+    cdef dict connections
+    cdef bint due
     cdef i64 version
 
     cdef start(self, Run run)

@@ -12,7 +12,7 @@ from itertools import zip_longest
 
 import cython
 
-from lemmalog.language.syntax import Atom, Relation, Rule
+from lemmalog.language.syntax import Atom, Constant, Relation, Rule
 
 if not cython.compiled:
     from .arrangement import Arrangement
@@ -20,6 +20,7 @@ if not cython.compiled:
     from .memory import Words
     from .native import GAIN, LOSS, RETURN, Bool, i64
     from .plan import Plan
+    from .routing import Route
 
 _WORTH_PREPARING = cython.declare(i64, 1000)
 
@@ -46,7 +47,8 @@ class Circuit:
         self.inputs: list[Arrangement] = list(dict.fromkeys(self.arrangements))
         """The arrangements that it is among the `readers` of."""
         self.sink, self.invents, self.planner, self.certain = sink, invents, planner, rule.certain
-        self.arriving = self.leaving = False
+        self.arriving = self.leaving = self.due = False
+        self.connections: dict[tuple[Arrangement, Atom | None], Route] = {}
         self.plans: list[Plan | None] = []
         self.retired: list[Plan | None] = []
         """Plans that are no longer run, but hold indexes that their successors may want."""
@@ -70,7 +72,39 @@ class Circuit:
         self.atoms = [atom for atom, _ in pairs]
         self.arrangements = [arrangement for _, arrangement in pairs]
         self.negated = [atom.negated for atom in self.atoms]
+        self._list_routes()
         self._retire()
+
+    def connect(self) -> None:
+        """Become a writer of the head, and a reader of the inputs, each by the route for its atom's constants."""
+        table: Arrangement
+        self.head.writers.append(self)
+        for table in self.inputs:
+            table.readers.append(self)
+            for atom in dict.fromkeys(each for each in self.atoms if each.relation == table.relation) or [None]:
+                terms = enumerate(atom.terms if atom else ())
+                fixed = {column: term.value for column, term in terms if isinstance(term, Constant)}
+                self.connections[table, atom] = table.routes.add(self, tuple(fixed), tuple(fixed.values()), table)
+        self._list_routes()
+
+    def disconnect(self) -> None:
+        table: Arrangement
+        self.head.writers.remove(self)
+        for table in self.inputs:
+            table.readers.remove(self)
+        while self.connections:
+            (table, _), route = self.connections.popitem()
+            table.routes.remove(self, route)
+        self._list_routes()
+
+    def _list_routes(self) -> None:
+        """An atom has None if it takes all rows."""
+        route: Route | None
+        routes = []
+        for pair in zip(self.arrangements, self.atoms, strict=True):
+            route = self.connections.get(pair)
+            routes.append(route if route is not None and route.columns else None)
+        self.routes: list[Route | None] = routes
 
     def start(self, run: Run) -> None:
         """Pass on the losses or the gains of the lower strata."""
@@ -124,7 +158,11 @@ class Circuit:
         i: i64
         for i in range(start, stop):
             table: Arrangement = self.arrangements[i]
-            seeds: Words = table.lost if (run.phase == LOSS) != (self.negated[i] is True) else table.gained
+            lost: Bool = (run.phase == LOSS) != (self.negated[i] is True)
+            seeds: Words = table.lost if lost else table.gained
+            route: Route | None = self.routes[i]
+            if route is not None and table.routes.dealt:
+                seeds = route.lost if lost else route.gained
             if seeds.count and not self._is_barren(run, i):
                 run.seeds = seeds
                 self._execute(run, i)
@@ -165,9 +203,10 @@ class Circuit:
 
     def _plan(self, seed: i64) -> Plan:
         version: i64 = 0
-        table: Arrangement
-        for table in self.arrangements:
-            version += table.size_version()
+        i: i64
+        for i in range(len(self.atoms) if len(self.atoms) > 1 else 0):  # one atom leaves no choice
+            route: Route | None = self.routes[i]
+            version += self.arrangements[i].size_version() + (route.version if route is not None else 0)
         if version != self.version:
             self.version = version
             self._retire()

@@ -15,8 +15,7 @@ from lemmalog.language.syntax import Relation
 
 if not cython.compiled:
     from .arrangement import Arrangement
-    from .native import CLAIMS, KEPT, NONE, SEVERAL, SOURCES, Bool, Chunk, i64, memcmp, memcpy, p_u32, u32
-    from .slots import hash_rows
+    from .native import CLAIMS, KEPT, NONE, SEVERAL, SOURCES, ZERO_CODE, Bool, i64, memcmp, memcpy, p_u32, u32
 
 Opener = Callable[[Arrangement], None]
 
@@ -68,6 +67,14 @@ def set_claim(table: Arrangement, row: u32, source: u32, cost: i64) -> None:
     table.claimed.append(row)
 
 
+def copy_claim(original: Arrangement, row: u32, table: Arrangement) -> None:
+    """Give the same fact in another arrangement the best claim that this row has, if any, from a nameless source."""
+    cost: i64 = original.claim(row)
+    copy: u32 = table.locate_one(original.cells + row * original.arity, cost >= 0)
+    if copy != NONE:
+        set_claim(table, copy, ZERO_CODE if cost >= 0 else 0, max(cost, 0))
+
+
 def shared_claims(table: Arrangement, opener: Opener) -> Arrangement:
     if table.shared is None:
         shared: Arrangement = Arrangement(Relation(f"claims of {table.relation.name}", table.arity + 1), table.budget)
@@ -99,15 +106,13 @@ def _survey(table: Arrangement, row: u32, remove: Bool) -> i64:
     """The best cost among a fact's shared claims, or -1 if it has none left. They can be removed on the way."""
     shared: Arrangement = cython.cast(Arrangement, table.shared)
     cells: p_u32 = table.cells + row * table.arity
-    hashes = cython.declare(Chunk)
     shared.refresh(table.sharers)
-    hash_rows(cells, 0, table.identity.at, table.arity, 1, hashes)
-    slot: p_u32 = table.sharers.find(hashes[0])
+    rows: p_u32 = table.sharers.rows_like(cells)
     unbeatable: i64 = table.claim(row)  # removing a claim, or raising its cost, makes none cheaper
     best: i64 = -1
     i: i64
-    for i in range(cython.cast(i64, slot[1]) - 1, -1, -1):
-        other: u32 = table.sharers.bucket(slot)[i]
+    for i in range(cython.cast(i64, table.sharers.found) - 1, -1, -1):
+        other: u32 = rows[i]
         cost: i64 = _cost(shared, other)
         if cost < 0 or memcmp(shared.cells + other * shared.arity, cells, 4 * table.arity):
             continue

@@ -19,6 +19,7 @@ cdef class Distinct(Sink):
     cdef finish_withdrawing(self)
     cdef Words survivors(self)
     cdef restore(self, Words rows)
+    cdef take_claims(self)
     cdef offer_claims(self, Words rows)
     cdef bint promote(self, i64 stamp, bint relabel) except -1
     cdef finish_promoting(self)

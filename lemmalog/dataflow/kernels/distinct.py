@@ -196,6 +196,12 @@ class Distinct(Sink):
         for i in range(rows.count):
             self._propose(rows.at[i], 0, self.table.tallies[rows.at[i]].total)
 
+    def take_claims(self) -> None:
+        table: Arrangement = self.table
+        self.offer_claims(table.claimed)
+        table.claims_taken += table.claimed.count
+        table.claimed.clear()
+
     def offer_claims(self, rows: Words) -> None:
         table: Arrangement = self.table
         i: i64

@@ -2,7 +2,7 @@ from lemmalog.dataflow.kernels.arrangement cimport Arrangement
 from lemmalog.dataflow.kernels.blocks cimport Exporter, import_block, import_values
 from lemmalog.dataflow.kernels.budget cimport Budget
 from lemmalog.dataflow.kernels.circuit cimport Circuit
-from lemmalog.dataflow.kernels.claims cimport claim, disclaim
+from lemmalog.dataflow.kernels.claims cimport claim, copy_claim, disclaim
 from lemmalog.dataflow.kernels.collector cimport Collector
 from lemmalog.dataflow.kernels.costs cimport to_cost
 from lemmalog.dataflow.kernels.encoding cimport as_row, encode_row, encode_rows
@@ -11,5 +11,6 @@ from lemmalog.dataflow.kernels.fixpoint cimport Stratum
 from lemmalog.dataflow.kernels.memory cimport Words
 from lemmalog.dataflow.kernels.native cimport *
 from lemmalog.dataflow.kernels.plan cimport Plan
+from lemmalog.dataflow.kernels.routing cimport Route
 from lemmalog.dataflow.kernels.symbols cimport Symbols
 from lemmalog.dataflow.kernels.zset cimport ZSet, new_zset

@@ -30,15 +30,16 @@ if not cython.compiled:
     from .blocks import Exporter, import_block, import_values
     from .budget import Budget
     from .circuit import Circuit
-    from .claims import claim, disclaim
+    from .claims import claim, copy_claim, disclaim
     from .collector import Collector
     from .costs import to_cost
     from .encoding import as_row, encode_row, encode_rows
     from .execution import Frame, Run
     from .fixpoint import Stratum
     from .memory import Words
-    from .native import CHUNK, NONE, READ, ZERO_CODE, Bool, Chunk, i64, u32
+    from .native import CHUNK, NONE, READ, Bool, Chunk, i64, u32
     from .plan import Plan
+    from .routing import Route
     from .symbols import Symbols
     from .zset import ZSet, new_zset
 
@@ -93,6 +94,14 @@ class Engine:
             stratum.scheduled = True
             heappush(self.schedule, (stratum.level, stratum))
 
+    @cython.ccall
+    def wake(self, circuit: Circuit) -> None:
+        """Have a circuit run when its stratum is evaluated."""
+        if not circuit.due:
+            self.open(circuit.head)
+            circuit.due = True
+            cython.cast(Stratum, circuit.head.stratum).due.append(circuit)
+
     def encode(self, rows: Rows | Integers, onto: ZSet | None) -> ZSet:
         """Rows to `load` later, which may be added to earlier ones. Sweeps spare their values."""
         if onto is None:
@@ -124,11 +133,26 @@ class Engine:
     def copy_claims(self, original: Arrangement, table: Arrangement) -> None:
         """Make the base facts of one arrangement those of another, each at its best cost."""
         self.open(table)
+        table.is_mirror = True
         row: i64
         for row in range(original.count if original.sources else 0):
             if original.sources[row]:
-                found: u32 = table.locate_one(original.cells + row * original.arity, True)
-                claim(table, found, ZERO_CODE, original.claim(row), self.open)
+                copy_claim(original, row, table)
+
+    def drop_claims(self, table: Arrangement) -> None:
+        self.open(table)
+        row: i64
+        for row in range(table.count if table.sources else 0):
+            disclaim(table, row, NONE, self.open)
+
+    @cython.cfunc
+    def _reflect(self, table: Arrangement) -> None:
+        mirror: Arrangement
+        i: i64
+        for mirror in table.mirrors:
+            self.open(mirror)
+            for i in range(table.claimed.count):
+                copy_claim(table, table.claimed.at[i], mirror)
 
     def apply(
         self,
@@ -186,6 +210,10 @@ class Engine:
         changed = []
         table: Arrangement
         circuit: Circuit
+        route: Route
+        for table in cython.cast(list, self.opened):
+            if table.mirrors and table.claimed.count:
+                self._reflect(table)
         while self.schedule:
             stratum: Stratum = self.schedule[0][1]
             for table in stratum.tables:
@@ -195,19 +223,23 @@ class Engine:
             started: i64 = self.run.mark
             stratum.evaluate(self.run)
             heappop(self.schedule)
-            stratum.scheduled = False
+            stratum.rest()
             for table in stratum.tables:
                 table.settle()
                 if (table.lost.count or table.gained.count) and table.stratum is stratum:
                     stratum.meter.rows_out += table.lost.count + table.gained.count
                     changed.append(table)
-                    for circuit in table.readers:
-                        if circuit.head.stratum is not stratum:
-                            self.open(circuit.head)
+                    table.routes.deal(table, table.lost, table.gained, self.symbols)
+                    table.routes.count(table)
+                    for route in table.routes.taken:
+                        for circuit in route.circuits:
+                            if circuit.head.stratum is not stratum:
+                                self.wake(circuit)
             self.run.lap()
             stratum.meter.nanoseconds += self.run.mark - started
         self.run.rule = ""
         for table in cython.cast(list, self.opened):
+            table.routes.clear()
             if not self.guest and table.size_version() != table.announced:
                 table.announced = table.version
                 for circuit in table.readers:
@@ -221,8 +253,8 @@ class Engine:
         size: i64 = 0
         table: Arrangement
         for table in cython.cast(list, self.opened):
-            if table.claimed.count:
-                size += table.claimed.count
+            if table.claims_taken and not table.is_mirror:
+                size += table.claims_taken
                 claimed.append(table)
         return self.export(claimed, False) if size <= most else ([], [], size)
 
@@ -262,7 +294,7 @@ class Engine:
         table: Arrangement
         if self.opened is not None:
             for _, stratum in self.schedule:
-                stratum.scheduled = False
+                stratum.rest()
             self.schedule.clear()
             self.prepare()
         tables, marks, undos = self.prepared.pop()

@@ -4,12 +4,15 @@ from lemmalog.dataflow.kernels.distinct cimport Distinct
 from lemmalog.dataflow.kernels.execution cimport Meter, Run
 from lemmalog.dataflow.kernels.memory cimport Words
 from lemmalog.dataflow.kernels.native cimport *
+from lemmalog.dataflow.kernels.routing cimport Route
 
 cdef class Stratum:
-    cdef readonly list tables, circuits
+    cdef readonly list tables
+    cdef list due
     cdef readonly i64 level
     cdef public Meter meter
     cdef bint scheduled
 
     cdef evaluate(self, Run run)
+    cdef rest(self)
     cdef _start(self, Run run, i64 phase)

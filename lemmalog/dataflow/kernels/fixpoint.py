@@ -27,8 +27,10 @@ if not cython.compiled:
     from .execution import Meter, Run
     from .memory import Words
     from .native import GAIN, KEPT, LOSS, MAX_COST, RELABEL, RETURN, STAMPS, TALLIES, Bool, i64
+    from .routing import Route
 
 _STEPS_PER_ROUND = cython.declare(i64, 60)
+_FEW_LOOPS = cython.declare(i64, 4)  # so few that each may as well sift the frontier itself
 
 
 class Stratum:
@@ -37,41 +39,63 @@ class Stratum:
     def __init__(self, level: i64, tables: Sequence[Arrangement]) -> None:
         self.level = level
         self.tables: list[Arrangement] = list(tables)
-        self.circuits: list[Circuit] = [circuit for table in self.tables for circuit in table.writers]
+        self.due: list[Circuit] = []
+        """The circuits that the transaction concerns."""
         self.scheduled = False
         self.meter = Meter()
+
+    @property
+    def circuits(self) -> list[Circuit]:
+        return [circuit for table in self.tables for circuit in table.writers]
 
     def evaluate(self, run: Run) -> None:
         """Bring the open tables up to date. The caller settles them."""
 
+    def rest(self) -> None:
+        """The transaction is done with it."""
+        circuit: Circuit
+        for circuit in self.due:
+            circuit.due = False
+        del self.due[:]
+        self.scheduled = False
+
     def _start(self, run: Run, phase: i64) -> None:
         run.enter(phase)
         circuit: Circuit
-        for circuit in self.circuits:
+        for circuit in self.due:
             circuit.start(run)
 
 
 @cython.cclass
 class Fixpoint(Stratum):
     distincts: list[Distinct]
+    members: set[Arrangement]
     loops: list[Circuit] = cython.declare(list, visibility="readonly")
     inventors: list[Circuit]
 
     def __init__(self, level: i64, distincts: Sequence[Distinct]) -> None:
         Stratum.__init__(self, level, [distinct.table for distinct in distincts])
         self.distincts = list(distincts)
-        members = set(self.tables)
-        circuit: Circuit
-        table: Arrangement
+        self.members, self.loops, self.inventors = set(self.tables), [], []
         for circuit in self.circuits:
-            circuit.place(members)
-        self.loops = [circuit for circuit in self.circuits if circuit.external < len(circuit.atoms)]
-        self.inventors = [circuit for circuit in self.loops if circuit.invents]
-        for table in self.tables:
-            if table.writers:
-                table.enable(TALLIES)
-            if self.loops:
+            self.add(circuit)
+
+    def add(self, circuit: Circuit) -> None:
+        """Take in a new writer of one of the tables."""
+        table: Arrangement
+        circuit.place(self.members)
+        circuit.head.enable(TALLIES)
+        if circuit.external < len(circuit.atoms):
+            for table in self.tables if not self.loops else ():
                 table.enable(STAMPS)
+            self.loops.append(circuit)
+            if circuit.invents:
+                self.inventors.append(circuit)
+
+    def remove(self, circuit: Circuit) -> None:
+        for circuits in (self.loops, self.inventors):
+            if circuit in circuits:
+                circuits.remove(circuit)
 
     @cython.cfunc
     def evaluate(self, run: Run) -> None:
@@ -89,7 +113,7 @@ class Fixpoint(Stratum):
             for distinct in self.distincts:
                 if distinct.withdrawn.count:
                     self._return(run, distinct)
-                distinct.offer_claims(distinct.table.claimed)
+                distinct.take_claims()
             self._start(run, GAIN)
             while self._promote(run, RELABEL) | self._promote(run, GAIN) or self._advance():
                 pass
@@ -149,10 +173,31 @@ class Fixpoint(Stratum):
     @cython.cfunc
     def _round(self, run: Run) -> None:
         circuit: Circuit
+        table: Arrangement
+        loops: list[Circuit] = self.loops if len(self.loops) <= _FEW_LOOPS else self._deal(run)
         if self.loops:
-            run.budget.spend(_STEPS_PER_ROUND + len(self.loops))
-        for circuit in self.loops:
+            run.budget.spend(_STEPS_PER_ROUND + len(loops))
+        for circuit in loops:
             circuit.recurse(run)
+        if loops is not self.loops:
+            for table in self.tables:
+                table.routes.clear()
+
+    @cython.cfunc
+    def _deal(self, run: Run) -> list[Circuit]:
+        """The loops that the frontier has rows for."""
+        reached = {}
+        table: Arrangement
+        route: Route
+        circuit: Circuit
+        for table in self.tables:
+            if table.lost.count or table.gained.count:
+                table.routes.deal(table, table.lost, table.gained, run.symbols)
+                for route in table.routes.taken:
+                    for circuit in route.circuits:
+                        if circuit.head.stratum is self:
+                            reached[circuit] = None
+        return list(reached)
 
     @cython.cfunc
     def _advance(self) -> Bool:

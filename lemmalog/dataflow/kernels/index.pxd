@@ -11,10 +11,13 @@ cdef class Index:
     cdef Buffer pool_buffer
     cdef p_u32 pool
     cdef i64 pool_used, indexed
+    cdef u32 found, place
 
-    cdef p_u32 find(self, u32 hashed) noexcept
-    cdef p_u32 bucket(self, p_u32 slot) noexcept
+    cdef void find(self, p_u32 hashes, i64 count, p_u32 sizes, p_u32 places) noexcept
+    cdef p_u32 rows_like(self, p_u32 cells) noexcept
     cdef add(self, p_u32 cells, i64 arity, p_u8 flags, i64 count)
-    cdef _grow(self, p_u32 slot)
+    cdef _make_room(self, p_u32 cells, i64 arity, p_u8 flags, i64 count)
+    cdef i64 _estimate_keys(self, p_u32 cells, i64 arity, i64 count) except -1
+    cdef u32 _new_bucket(self, i64 capacity) except 0
     cdef bury(self, p_u32 cells, p_u8 flags)
     cdef reset(self)

@@ -3,8 +3,8 @@
 Keys that share a hash share a bucket, and dead rows stay in theirs for a while, so a reader checks the key and the
 flags of each row. It has to fetch the row anyway.
 
-A slot is the hash, the bucket's size, its place in the pool and its capacity. A bucket of one row stands in the slot
-instead of its place. In the pool, the word before a bucket counts its dead rows.
+The payload of a slot is one more than its only row, or else POOLED plus half the place of its bucket in the pool. A
+bucket is its size, the number of its dead rows, the rows, and NONE in each word that is still free.
 """
 
 from __future__ import annotations
@@ -14,93 +14,211 @@ import cython
 if not cython.compiled:
     from .budget import Budget
     from .memory import new_buffer, new_words
-    from .native import BURIED, CHUNK, NONE, Chunk, i64, memcpy, p_u8, p_u32, prefetch, u32
+    from .native import BURIED, CHUNK, NONE, POOLED, Chunk, i64, memcpy, memset, p_u8, p_u32, prefetch, u32
     from .slots import Slots, hash_rows
+
+_HEADER = cython.declare(i64, 2)
+_BULK = cython.declare(i64, 4096)
+_SAMPLED = cython.declare(u32, 64)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)  # type: ignore[no-untyped-call]
+def _probe(at: p_u32, mask: u32, slot: i64, hashed: u32) -> i64:
+    """From this slot on, the one that has the hash, or the empty one where it would go."""
+    while (at[2 * slot + 1] != 0) & (at[2 * slot] != hashed):
+        slot = (slot + 1) & mask
+    return slot
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)  # type: ignore[no-untyped-call]
+def _bucket(pool: p_u32, payload: u32) -> p_u32:
+    """For a payload that is not pooled, the pool's first bucket, which is empty."""
+    return pool + 2 * cython.cast(i64, payload - POOLED if payload >= POOLED else 0)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)  # type: ignore[no-untyped-call]
+def _probe_all(index: Index, hashes: p_u32, count: i64, slots: p_u32) -> cython.void:
+    """Each pass asks for the memory that the next will read."""
+    at: p_u32 = index.slots.at
+    mask: u32 = index.slots.mask
+    shift: u32 = index.slots.shift
+    i: i64
+    for i in range(count):
+        prefetch(at + 2 * cython.cast(i64, hashes[i] >> shift))
+    for i in range(count):
+        slot: i64 = _probe(at, mask, hashes[i] >> shift, hashes[i])
+        prefetch(_bucket(index.pool, at[2 * slot + 1]))
+        slots[i] = slot
 
 
 class Index:
     pool: p_u32
+    found: u32
+    place: u32
 
     def __init__(self, columns: tuple[int, ...], budget: Budget) -> None:
         self.columns = columns
         self.key = new_words(columns)
-        self.slots = Slots(4, budget)
+        self.slots = Slots(budget)
         self.pool_buffer = new_buffer(budget)
-        self.pool_used = self.indexed = 0
+        self.pool = cython.cast(p_u32, self.pool_buffer.reserve(4 * _HEADER))
+        self.pool_used, self.indexed = _HEADER, 0
 
-    def find(self, hashed: u32) -> p_u32:
-        """The slot of this hash, or the empty one where it would go."""
-        slot: i64 = hashed >> self.slots.shift
+    def find(self, hashes: p_u32, count: i64, sizes: p_u32, places: p_u32) -> None:
+        """For each hash, the number of rows, and where in the pool they are. The place of a single row is that row."""
         at: p_u32 = self.slots.at
-        while at[4 * slot + 1] and at[4 * slot] != hashed:
-            slot = (slot + 1) & self.slots.mask
-        return at + 4 * slot
+        i: i64
+        _probe_all(self, hashes, count, places)
+        for i in range(count):
+            payload: u32 = at[2 * cython.cast(i64, places[i]) + 1]
+            bucket: p_u32 = _bucket(self.pool, payload)
+            size: u32 = bucket[0]
+            place: u32 = bucket[_HEADER] if size == 1 else bucket + _HEADER - self.pool
+            sizes[i] = size + ((payload != 0) & (payload < POOLED))
+            places[i] = place if size else payload - 1
 
-    def bucket(self, slot: p_u32) -> p_u32:
-        """The rows of a slot that is not empty. There are `slot[1]` of them."""
-        return slot + 2 if slot[3] == 1 else self.pool + slot[2]
+    def rows_like(self, cells: p_u32) -> p_u32:
+        """The rows whose key may be that of these cells. There are `found` of them, until the next call."""
+        found: p_u32 = cython.address(self.found)
+        place: p_u32 = cython.address(self.place)
+        hash_rows(cells, 0, self.key.at, self.key.count, 1, found)
+        self.find(found, 1, found, place)
+        return self.pool + self.place if self.found > 1 else place
 
     def add(self, cells: p_u32, arity: i64, flags: p_u8, count: i64) -> None:
         """Catch up with a table that now has `count` rows."""
         hashes = cython.declare(Chunk)
+        slots = cython.declare(Chunk)
         i: i64
-        slot: p_u32
+        if count > _BULK + 8 * self.indexed:
+            self.reset()
+            self._make_room(cells, arity, flags, count)
         while self.indexed < count:
             size: i64 = min(count - self.indexed, CHUNK)
             self.slots.reserve(size)
+            at: p_u32 = self.slots.at
             hash_rows(cells + self.indexed * arity, arity, self.key.at, self.key.count, size, hashes)
+            _probe_all(self, hashes, size, slots)
             for i in range(size):
-                prefetch(self.slots.at + 4 * cython.cast(i64, hashes[i] >> self.slots.shift))
-            for i in range(size):
-                if not flags[self.indexed] & BURIED:
-                    slot = self.find(hashes[i])
-                    if slot[1]:
-                        if slot[1] == slot[3]:
-                            self._grow(slot)
-                        self.pool[slot[2] + slot[1]] = self.indexed
-                        slot[1] += 1
-                    else:
-                        slot[0], slot[1], slot[2], slot[3] = hashes[i], 1, self.indexed, 1
-                        self.slots.used += 1
+                row: u32 = self.indexed
+                slot: p_u32 = at + 2 * _probe(at, self.slots.mask, slots[i], hashes[i])
+                if flags[row] & BURIED:
+                    pass
+                elif not slot[1] & ~POOLED:
+                    self.slots.used += not slot[1]
+                    slot[0], slot[1] = hashes[i], row + 1
+                else:
+                    bucket: p_u32 = _bucket(self.pool, slot[1])
+                    if bucket[_HEADER + bucket[0]] != NONE or slot[1] < POOLED:
+                        bucket = _move(self, slot)
+                    bucket[_HEADER + bucket[0]] = row
+                    bucket[0] += 1
                 self.indexed += 1
 
-    def _grow(self, slot: p_u32) -> None:
-        """Move a full bucket to the end of the pool. Its old place is reclaimed when the table is compacted."""
-        capacity: i64 = 2 * cython.cast(i64, slot[3]) + 1
-        place: i64 = self.pool_used + 1
-        if place + capacity >= NONE:
+    def _make_room(self, cells: p_u32, arity: i64, flags: p_u8, count: i64) -> None:
+        """Give an empty index its slots, and buckets that fit. A slot whose one row is to come is just POOLED."""
+        hashes = cython.declare(Chunk)
+        slots = cython.declare(Chunk)
+        keys: i64 = self._estimate_keys(cells, arity, count)
+        start: i64
+        i: i64
+        self.slots.reserve(keys)
+        if 10 * keys > 9 * count:
+            return
+        at: p_u32
+        try:
+            for start in range(0, count, CHUNK):
+                size: i64 = min(count - start, CHUNK)
+                self.slots.reserve(size)
+                at = self.slots.at
+                hash_rows(cells + start * arity, arity, self.key.at, self.key.count, size, hashes)
+                _probe_all(self, hashes, size, slots)
+                for i in range(size):
+                    if not flags[start + i] & BURIED:
+                        slot: p_u32 = at + 2 * _probe(at, self.slots.mask, slots[i], hashes[i])
+                        self.slots.used += not slot[1]
+                        slot[0], slot[1] = hashes[i], slot[1] + 1
+            at = self.slots.at
+            for i in range(cython.cast(i64, self.slots.mask) + 1):
+                at[2 * i + 1] = self._new_bucket(at[2 * i + 1]) if at[2 * i + 1] > 1 else at[2 * i + 1] * POOLED
+        except BaseException:
+            self.slots.clear()
+            raise
+
+    def _estimate_keys(self, cells: p_u32, arity: i64, count: i64) -> i64:
+        """From the distinct hashes in one part of their range."""
+        hashes = cython.declare(Chunk)
+        seen: Slots = Slots(self.pool_buffer.budget)
+        start: i64
+        i: i64
+        for start in range(0, count, CHUNK):
+            size: i64 = min(count - start, CHUNK)
+            seen.reserve(size)
+            hash_rows(cells + start * arity, arity, self.key.at, self.key.count, size, hashes)
+            for i in range(size):
+                if hashes[i] <= NONE // _SAMPLED:
+                    hashed: u32 = hashes[i] * _SAMPLED
+                    if not seen.at[2 * _probe(seen.at, seen.mask, hashed >> seen.shift, hashed) + 1]:
+                        seen.put(hashed, 1)
+        return min(seen.used * _SAMPLED, count)
+
+    def _new_bucket(self, capacity: i64) -> u32:
+        """The payload of an empty one at the end of the pool."""
+        place: i64 = self.pool_used
+        end: i64 = place + _HEADER + capacity + (capacity & 1)
+        i: i64
+        if end >= NONE:
             raise MemoryError
-        self.pool = cython.cast(p_u32, self.pool_buffer.reserve(4 * (place + capacity)))
-        if slot[3] == 1:
-            self.pool[place] = slot[2]
-        else:
-            memcpy(self.pool + (place - 1), self.pool + (slot[2] - 1), 4 * cython.cast(i64, slot[1]) + 4)
-        slot[2], slot[3] = place, capacity
-        self.pool_used = place + capacity
+        if 4 * end + 4 >= self.pool_buffer.size:
+            self.pool = cython.cast(p_u32, self.pool_buffer.reserve(4 * end + 4))
+        for i in range(place + _HEADER, end):
+            self.pool[i] = NONE
+        self.pool_used = end
+        return POOLED + (place >> 1)
 
     def bury(self, cells: p_u32, flags: p_u8) -> None:
         """Note that the indexed row with these cells was just buried, and purge its bucket once half is dead."""
         hashes = cython.declare(Chunk)
         hash_rows(cells, 0, self.key.at, self.key.count, 1, hashes)
-        slot: p_u32 = self.find(hashes[0])
-        rows: p_u32 = self.bucket(slot)
-        kept: u32 = 0
+        slot: i64 = _probe(self.slots.at, self.slots.mask, hashes[0] >> self.slots.shift, hashes[0])
+        bucket: p_u32 = _bucket(self.pool, self.slots.at[2 * slot + 1])
+        rows: p_u32 = bucket + _HEADER
+        kept: i64 = 0
         i: i64
-        if slot[3] > 1:
-            dead: p_u32 = self.pool + (slot[2] - 1)
-            dead[0] += 1
-            if 2 * cython.cast(i64, dead[0]) < slot[1]:
+        if bucket[0]:
+            bucket[1] += 1
+            if 2 * cython.cast(i64, bucket[1]) < bucket[0]:
                 return
-            dead[0] = 0
-            for i in range(slot[1]):
+            for i in range(bucket[0]):
                 rows[kept] = rows[i]
                 kept += not flags[rows[i]] & BURIED
-        if kept:
-            slot[1] = kept
-        else:
-            self.slots.remove((slot - self.slots.at) >> 2)
+            memset(rows + kept, 0xFF, 4 * (bucket[0] - kept))
+            bucket[0], bucket[1] = kept, 0
+        if not kept:
+            self.slots.remove(slot)
 
     def reset(self) -> None:
         self.slots.reset()
-        self.pool_buffer = new_buffer(self.pool_buffer.budget)
-        self.pool_used = self.indexed = 0
+        self.pool_used, self.indexed = _HEADER, 0
+        self.pool_buffer.resize(4 * _HEADER + 16)
+        self.pool = cython.cast(p_u32, self.pool_buffer.data)
+        memset(self.pool, 0, self.pool_buffer.size)
+
+
+@cython.cfunc
+def _move(index: Index, slot: p_u32) -> p_u32:
+    """Give a slot a bucket with room. Its old one is reclaimed when the table is compacted."""
+    size: i64 = _bucket(index.pool, slot[1])[0]
+    payload: u32 = index._new_bucket(2 * size + 2)
+    bucket: p_u32 = _bucket(index.pool, payload)
+    if size:
+        memcpy(bucket, _bucket(index.pool, slot[1]), 4 * (_HEADER + size))
+    else:
+        bucket[0], bucket[_HEADER] = 1, slot[1] - 1
+    slot[1] = payload
+    return bucket

@@ -13,7 +13,6 @@ if not cython.compiled:
     from .costs import to_confidence
     from .encoding import encode_row
     from .native import KEPT, NONE, SEVERAL, Chunk, i64, memcmp, p_u32, u32
-    from .slots import hash_rows
     from .symbols import Symbols, decode
     from .zset import decode_row
 
@@ -35,14 +34,12 @@ def claims(table: Arrangement, symbols: Symbols, values: Row) -> dict[Value, int
         return {decode(symbols.values, table.sources[row]): table.claim(row)}
     shared: Arrangement = cython.cast(Arrangement, table.shared)
     cells: p_u32 = table.cells + row * table.arity
-    hashes = cython.declare(Chunk)
     shared.refresh(table.sharers)
-    hash_rows(cells, 0, table.identity.at, table.arity, 1, hashes)
-    slot: p_u32 = table.sharers.find(hashes[0])
+    rows: p_u32 = table.sharers.rows_like(cells)
     found = {}
     i: i64
-    for i in range(slot[1]):
-        row = table.sharers.bucket(slot)[i]
+    for i in range(table.sharers.found):
+        row = rows[i]
         claimed: p_u32 = shared.cells + row * shared.arity
         if shared.flags[row] & KEPT and not memcmp(claimed, cells, 4 * table.arity):
             found[decode(symbols.values, claimed[table.arity])] = shared.costs[row] if shared.costs else 0

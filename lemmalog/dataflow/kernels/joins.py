@@ -135,19 +135,8 @@ class Join(Step):
     @cython.cfunc
     def _find_buckets(self, frame: Frame, out: Frame, count: i64) -> None:
         """Put each binding's bucket in `sizes` and `places`; the place of a bucket of one is its row."""
-        index: Index = cython.cast(Index, self.index)
-        hashes: p_u32 = out.places
-        i: i64
-        hash_rows(frame.cells, 1, self.key.at, self.key.count, count, hashes)
-        for i in range(count):
-            prefetch(index.slots.at + 4 * cython.cast(i64, hashes[i] >> index.slots.shift))
-        for i in range(count):
-            slot: p_u32 = index.find(hashes[i])
-            out.sizes[i], out.places[i] = slot[1], slot[2]
-            if slot[1] > 1:
-                prefetch(index.pool + slot[2])
-            elif slot[1] and slot[3] > 1:
-                out.places[i] = index.pool[slot[2]]
+        hash_rows(frame.cells, 1, self.key.at, self.key.count, count, out.sizes)
+        cython.cast(Index, self.index).find(out.sizes, count, out.sizes, out.places)
 
     @cython.cfunc
     @cython.exceptval(check=False)  # type: ignore[no-untyped-call]

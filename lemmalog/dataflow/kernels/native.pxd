@@ -75,6 +75,7 @@ ctypedef u32 Chunk[CHUNK]
 
 cdef extern from *:
     const u32 NONE "0xFFFFFFFFU"
+    const u32 POOLED "0x80000000U"
     const u32 FIRST_SYMBOL "0xC0000000U"
     const i64 ZERO_CODE "0x10000000LL"
     const i64 MAX_COST "(1LL << 61)"

@@ -65,7 +65,7 @@ LOST: int  # present before it; with GAINED, at another cost
 GAINED: int  # present after it
 PENDING: int  # queued to be withdrawn or promoted
 LOGGED: int  # saved in the undo log by this transaction
-BURIED: int  # dead, and out of the hash table for good
+BURIED: int  # dead for good: the same cells would get a new row
 
 # The phases in which a plan runs; fixpoint.py tells what they do.
 LOSS: int
@@ -86,6 +86,7 @@ CLAIMS: int
 COLUMNS: int
 
 NONE: u32  # no row, or no value
+POOLED: u32  # above every row, so that an index can tell a row from a bucket
 SEVERAL: u32  # the source of a row with several claims: the code of a negative integer, which is no source
 FIRST_SYMBOL: u32  # codes from here up are interned; lower ones are integers
 ZERO_CODE: i64  # the code of the integer 0

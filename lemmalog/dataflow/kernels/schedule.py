@@ -39,6 +39,7 @@ class Schedule(Index):
         Index.__init__(self, (column,), budget)
         self.strict, self.symbols = strict, symbols
         self.ends = new_words(())
+        self.pool_used = 0
 
     def add(self, cells: p_u32, arity: i64, flags: p_u8, count: i64) -> None:
         used: i64 = self.pool_used
@@ -98,3 +99,4 @@ class Schedule(Index):
     def reset(self) -> None:
         Index.reset(self)
         self.ends.clear()
+        self.pool_used = 0

@@ -1,4 +1,4 @@
-"""Hashing, and the open-addressed array under every hash table. Its users write their own probe loops."""
+"""Hashing, and the open-addressed array under indexes, routes and symbols. Its users write their own probe loops."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import cython
 if not cython.compiled:
     from .budget import Budget
     from .memory import Buffer, new_buffer
-    from .native import MIX_1, MIX_2, Bool, i64, p_u32, u32
+    from .native import MIX_1, MIX_2, NONE, Bool, i64, memset, p_u32, u32
 
 
 def mix(word: u32) -> u32:
@@ -32,17 +32,26 @@ def hash_rows(cells: p_u32, stride: i64, offsets: p_u32, width: i64, count: i64,
         hashes[i] = mix(hashes[i])
 
 
-class Slots:
-    """Slots of `width` words: a hash, a word that is 0 only in an empty slot, and whatever else the user needs.
+def shift_for(entries: i64) -> u32:
+    """A hash table for so many entries has `2 ** (32 - shift)` slots, and a probe starts at slot `hash >> shift`."""
+    shift: u32 = 30
+    while 8 * entries > 5 * ((cython.cast(i64, 1) << (32 - shift)) - 1):
+        if not shift:
+            raise MemoryError
+        shift -= 1
+    return shift
 
-    A probe starts at slot `hash >> shift` and goes on linearly. Using the top bits keeps the slots in order of
-    their hashes, so that growing is a sequential copy.
+
+class Slots:
+    """Slots of two words: a hash, and a payload that is 0 only in an empty slot.
+
+    Probes are linear. Starting them by the top bits keeps the slots in order of their hashes, so that growing is a
+    sequential copy.
     """
 
     at: p_u32
 
-    def __init__(self, width: i64, budget: Budget) -> None:
-        self.width = width
+    def __init__(self, budget: Budget) -> None:
         self.buffer = new_buffer(budget)
         self.used = self.mask = self.shift = 0
         self.reset()
@@ -54,51 +63,48 @@ class Slots:
 
     def reset(self) -> None:
         self._rebuild(0, False)
+
+    def clear(self) -> None:
+        """Unlike `reset`, this keeps the room, and cannot fail."""
+        memset(self.at, 0, 8 * (cython.cast(i64, self.mask) + 1))
         self.used = 0
 
     def _rebuild(self, wanted: i64, keep: Bool) -> None:
-        capacity: i64 = 4
-        shift: u32 = 30
-        while 8 * wanted > 5 * (capacity - 1):
-            capacity *= 2
-            shift -= 1
-        if capacity > cython.cast(i64, 1) << 32:
-            raise MemoryError
-        width: i64 = self.width
-        buffer: Buffer = new_buffer(self.buffer.budget)
-        buffer.resize(4 * width * capacity)
-        new: p_u32 = cython.cast(p_u32, buffer.data)
-        mask: u32 = capacity - 1
+        shift: u32 = shift_for(wanted)
+        old: Buffer = self.buffer
+        buffer: Buffer = new_buffer(old.budget)
+        buffer.resize(cython.cast(i64, 8) << (32 - shift))
+        size: i64 = cython.cast(i64, self.mask) + 1 if keep and self.used else 0
+        entries: p_u32 = self.at
         i: i64
-        c: i64
-        for i in range(cython.cast(i64, self.mask) + 1 if keep and self.used else 0):
-            old: p_u32 = self.at + i * width
-            if old[1]:
-                slot: u32 = old[0] >> shift
-                while new[slot * width + 1]:
-                    slot = (slot + 1) & mask
-                for c in range(width):
-                    new[slot * width + c] = old[c]
-        self.buffer, self.at, self.mask, self.shift = buffer, new, mask, shift
+        self.buffer, self.at = buffer, cython.cast(p_u32, buffer.data)
+        self.mask, self.shift, self.used = NONE >> shift, shift, 0
+        for i in range(size):
+            if entries[2 * i + 1]:
+                self.put(entries[2 * i], entries[2 * i + 1])
 
     def seek(self, hashed: u32, payload: u32) -> u32:
-        """The first slot on the probe path of `hashed` whose second word is `payload`: 0 finds a free one."""
-        slot: u32 = hashed >> self.shift
-        while self.at[slot * self.width + 1] != payload:
+        """The first slot on the probe path of `hashed` that has this payload: 0 finds a free one."""
+        slot: i64 = hashed >> self.shift
+        while self.at[2 * slot + 1] != payload:
             slot = (slot + 1) & self.mask
         return slot
 
+    def put(self, hashed: u32, payload: u32) -> None:
+        """Add an entry, for which there must be room."""
+        slot: i64 = self.seek(hashed, 0)
+        self.at[2 * slot], self.at[2 * slot + 1] = hashed, payload
+        self.used += 1
+
     def remove(self, slot: u32) -> None:
         """Empty a slot, and move later entries back so that no probe stops short of them."""
-        width: i64 = self.width
-        later: u32 = (slot + 1) & self.mask
-        c: i64
-        while self.at[later * width + 1]:
-            home: u32 = self.at[later * width] >> self.shift
-            if ((later - home) & self.mask) >= ((later - slot) & self.mask):
-                for c in range(width):
-                    self.at[slot * width + c] = self.at[later * width + c]
-                slot = later
+        at: p_u32 = self.at
+        free: i64 = slot
+        later: i64 = (free + 1) & self.mask
+        while at[2 * later + 1]:
+            if ((later - (at[2 * later] >> self.shift)) & self.mask) >= ((later - free) & self.mask):
+                at[2 * free], at[2 * free + 1] = at[2 * later], at[2 * later + 1]
+                free = later
             later = (later + 1) & self.mask
-        self.at[slot * width + 1] = 0
+        at[2 * free + 1] = 0
         self.used -= 1

@@ -78,7 +78,7 @@ class Symbols:
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
         self.values: list[Value] = []
-        self.slots = Slots(2, budget)
+        self.slots = Slots(budget)
         self.number_buffer = new_buffer(budget)
         self.export_buffer = new_buffer(budget)
         self.unused = new_words(())
@@ -157,10 +157,7 @@ class Symbols:
             self.values[index] = value
         else:
             self.values.append(value)
-        slot: i64 = self.slots.seek(hashed, 0)
-        self.slots.at[2 * slot] = hashed
-        self.slots.at[2 * slot + 1] = FIRST_SYMBOL + index
-        self.slots.used += 1
+        self.slots.put(hashed, FIRST_SYMBOL + index)
         return FIRST_SYMBOL + index
 
     def number(self, code: u32) -> f64:

@@ -2,12 +2,14 @@ from lemmalog.dataflow.kernels.budget cimport Budget
 from lemmalog.dataflow.kernels.index cimport Index
 from lemmalog.dataflow.kernels.memory cimport Buffer, Words, new_buffer, new_words
 from lemmalog.dataflow.kernels.native cimport *
-from lemmalog.dataflow.kernels.slots cimport Slots, hash_rows
+from lemmalog.dataflow.kernels.slots cimport hash_rows, shift_for
 
 cdef class Table:
     cdef readonly i64 arity, count, buried, kept
     cdef Budget budget
-    cdef Slots slots
+    cdef Buffer slot_buffer
+    cdef p_u32 slots
+    cdef u32 mask, shift
     cdef Words identity
     cdef list[Buffer] buffers
     cdef list indexes
@@ -23,6 +25,8 @@ cdef class Table:
     cdef _resize(self, i64 capacity)
     cdef _point(self)
     cdef locate(self, p_u32 cells, i64 stride, p_u32 offsets, i64 count, p_u32 rows, bint insert)
+    cdef _rehash(self, i64 rows)
+    cdef hash_at(self, p_u32 rows, i64 count, Words columns, p_u32 hashes)
     cdef u32 locate_one(self, p_u32 cells, bint insert) except? 0
     cdef refresh(self, Index index)
     cdef refresh_all(self)

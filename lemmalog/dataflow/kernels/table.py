@@ -2,6 +2,9 @@
 
 Rows are only ever appended, so a row's number is stable within and across transactions, and an index catches up by
 reading the tail. A dead row is first buried, which hides it, and later dropped when the table is compacted.
+
+A slot of the hash table is one word, or 0. The bits of `mask` have one more than the row, and the rest a *tag*: those
+bits of the hash that do not choose the slot. A buried row keeps its slot until the same cells come again.
 """
 
 from __future__ import annotations
@@ -13,7 +16,7 @@ import cython
 if not cython.compiled:
     from .budget import Budget
     from .index import Index
-    from .memory import Buffer, new_buffer, new_words
+    from .memory import Buffer, Words, new_buffer, new_words
     from .native import (
         BURIED,
         CELLS,
@@ -23,8 +26,10 @@ if not cython.compiled:
         COSTS,
         FLAGS,
         KEPT,
+        MIX_1,
         NONE,
         OTHERS,
+        POOLED,
         SOURCES,
         STAMPS,
         TALLIES,
@@ -39,8 +44,9 @@ if not cython.compiled:
         p_u32,
         prefetch,
         u32,
+        u64,
     )
-    from .slots import Slots, hash_rows
+    from .slots import hash_rows, shift_for
 
 _CACHED_ROWS = cython.declare(i64, 1 << 14)  # so few that prefetching them only costs time
 
@@ -56,6 +62,21 @@ def _same(stored: p_u32, cells: p_u32, offsets: p_u32, arity: i64) -> Bool:
     return not difference
 
 
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)  # type: ignore[no-untyped-call]
+def _tag(hashed: u32, shift: u32) -> u32:
+    return cython.cast(u64, hashed) << (32 - shift)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)  # type: ignore[no-untyped-call]
+def _is_other(entry: u32, tag: u32, mask: u32) -> u32:
+    """Whether a slot is taken, by a row with another tag."""
+    return (entry != 0) & (entry ^ tag > mask)
+
+
 class Table:
     """The columns after `cells` are null until they are enabled, and read as zero where nothing was written."""
 
@@ -68,6 +89,9 @@ class Table:
     sources: p_u32
     claims: p_i64  # the cost of the best claim
     widths: p_i64
+    slots: p_u32
+    mask: u32
+    shift: u32
 
     def __init__(self, arity: i64, budget: Budget) -> None:
         self.arity = arity
@@ -75,13 +99,14 @@ class Table:
         self.count = self.buried = self.capacity = 0
         self.kept = 0
         """The number of KEPT rows."""
-        self.slots = Slots(2, budget)
+        self.slot_buffer = new_buffer(budget)
         self.identity = new_words(range(arity + 1))
         self.buffers: list[Buffer] = [new_buffer(budget) for _ in range(COLUMNS)]
         self.indexes: list[weakref.ref[Index]] = []
         self.widths[FLAGS] = 1
         self.widths[CELLS] = 4 * arity
         self._resize(0)
+        self._rehash(0)
 
     def enable(self, column: i64) -> None:
         if not self.widths[column]:
@@ -91,9 +116,10 @@ class Table:
             self._point()
 
     def reserve(self, more: i64) -> None:
-        self.slots.reserve(more)
+        if 8 * (self.count + more) > 5 * cython.cast(i64, self.mask):
+            self._rehash(self.count + more)
         if self.count + more > self.capacity:
-            if self.count + more >= NONE:
+            if self.count + more >= POOLED:
                 raise MemoryError
             self._resize(max(self.count + more, self.capacity + (self.capacity >> 1)))
 
@@ -118,47 +144,74 @@ class Table:
         self.sources = cython.cast(p_u32, self.buffers[SOURCES].data)
         self.claims = cython.cast(p_i64, self.buffers[CLAIMS].data)
 
+    def _rehash(self, rows: i64) -> None:
+        """Give the hash table room for so many rows. It is filled anew from the cells, so it can grow where it is."""
+        hashes = cython.declare(Chunk)
+        shift: u32 = shift_for(rows)
+        used: i64 = self.slot_buffer.size
+        self.slot_buffer.resize(cython.cast(i64, 4) << (32 - shift))
+        slots: p_u32 = cython.cast(p_u32, self.slot_buffer.data)
+        mask: u32 = NONE >> shift
+        start: i64
+        i: i64
+        memset(slots, 0, min(used, self.slot_buffer.size))
+        self.slots, self.shift, self.mask = slots, shift, mask
+        for start in range(0, self.count, CHUNK):
+            size: i64 = min(self.count - start, CHUNK)
+            hash_rows(self.cells + start * self.arity, self.arity, self.identity.at, self.arity, size, hashes)
+            for i in range(size):
+                prefetch(slots + (hashes[i] >> shift))
+            for i in range(size):
+                slot: u32 = hashes[i] >> shift
+                while slots[slot]:
+                    slot = (slot + 1) & mask
+                slots[slot] = 0 if self.flags[start + i] & BURIED else _tag(hashes[i], shift) | (start + i + 1)
+
     def locate(self, cells: p_u32, stride: i64, offsets: p_u32, count: i64, rows: p_u32, insert: Bool) -> None:
         """Find up to CHUNK keys, laid out as for `hash_rows`. A missing one is appended with no flags, or is NONE.
 
         Each pass asks for the memory that the next will read, so the cache misses of a whole chunk overlap.
         """
         hashes = cython.declare(Chunk)
+        reached = cython.declare(Chunk)
         wrong = cython.declare(Chunk)
         missed = cython.declare(Chunk)
         if insert:
             self.reserve(count)
         arity: i64 = self.arity
-        at: p_u32 = self.slots.at
-        mask: u32 = self.slots.mask
-        shift: u32 = self.slots.shift
+        slots: p_u32 = self.slots
+        mask: u32 = self.mask
+        shift: u32 = self.shift
         stored: p_u32 = self.cells
+        flags: p_u8 = self.flags
+        tallies: p_Tally = self.tallies
         i: i64
         c: i64
         miss: i64
-        slot: i64
+        slot: u32
+        tag: u32
         row: u32
-        flags: p_u8 = self.flags
-        tallies: p_Tally = self.tallies
         hash_rows(cells, stride, offsets, arity, count, hashes)
         for i in range(count if self.count > _CACHED_ROWS else 0):
-            prefetch(at + 2 * cython.cast(i64, hashes[i] >> shift))
+            prefetch(slots + (hashes[i] >> shift))
         for i in range(count):  # guess each row by its hash alone; 0 stands in where there is none
-            slot = hashes[i] >> shift
-            while at[2 * slot] != hashes[i] and at[2 * slot + 1]:
+            slot, tag = hashes[i] >> shift, _tag(hashes[i], shift)
+            slot = (slot + _is_other(slots[slot], tag, mask)) & mask  # one step without a branch to mispredict
+            while _is_other(slots[slot], tag, mask):
                 slot = (slot + 1) & mask
-            row = at[2 * slot + 1]
-            wrong[i] = row == 0
-            rows[i] = row - (row != 0)
-        for i in range(count if self.count > _CACHED_ROWS else 0):
-            prefetch(stored + rows[i] * arity)
-            prefetch(flags + rows[i])
+            row = slots[slot] & mask
+            reached[i], wrong[i] = slot, row == 0
+            rows[i] = row = row - (row != 0)
+            prefetch(stored + row * arity)
+            prefetch(flags + row)
             if tallies:
-                prefetch(tallies + rows[i])
-        for c in range(arity if self.count and arity > 1 else 0):  # the hash of one cell is exact
+                prefetch(tallies + row)
+        for c in range(arity if self.count else 0):
             column: p_u32 = cells + offsets[c]
             for i in range(count):
                 wrong[i] |= stored[rows[i] * arity + c] ^ column[i * stride]
+        for i in range(count if self.buried else 0):
+            wrong[i] |= flags[rows[i]] & BURIED
         misses: i64 = 0
         for i in range(count):
             missed[misses] = i
@@ -166,19 +219,31 @@ class Table:
         for miss in range(misses):
             i = missed[miss]
             key: p_u32 = cells + i * stride
-            slot = hashes[i] >> shift
-            row = at[2 * slot + 1] - 1
-            while row != NONE and not (at[2 * slot] == hashes[i] and _same(stored + row * arity, key, offsets, arity)):
+            slot, tag = reached[i], _tag(hashes[i], shift)
+            row = (slots[slot] & mask) - 1
+            while row != NONE and (slots[slot] ^ tag > mask or not _same(stored + row * arity, key, offsets, arity)):
                 slot = (slot + 1) & mask
-                row = at[2 * slot + 1] - 1
-            if row == NONE and insert:
-                row = self.count
-                for c in range(arity):
-                    stored[row * arity + c] = key[offsets[c]]
-                at[2 * slot], at[2 * slot + 1] = hashes[i], row + 1
-                self.count += 1
-                self.slots.used += 1
+                row = (slots[slot] & mask) - 1
+            if row == NONE or flags[row] & BURIED:
+                row = self.count if insert else NONE
+                if insert:
+                    for c in range(arity):
+                        stored[row * arity + c] = key[offsets[c]]
+                    slots[slot] = tag | (row + 1)
+                    self.count += 1
             rows[i] = row
+
+    def hash_at(self, rows: p_u32, count: i64, columns: Words, hashes: p_u32) -> None:
+        """Hash some columns of up to CHUNK rows, as `hash_rows` would."""
+        i: i64
+        c: i64
+        for i in range(count):
+            hashes[i] = 0
+        for c in range(columns.count):
+            column: p_u32 = self.cells + columns.at[c]
+            for i in range(count):
+                hashes[i] = hashes[i] * MIX_1 + column[rows[i] * self.arity]
+        hash_rows(hashes, 1, self.identity.at, 1, count, hashes)
 
     def locate_one(self, cells: p_u32, insert: Bool) -> u32:
         rows = cython.declare(Chunk)
@@ -219,11 +284,8 @@ class Table:
                 memset(self.buffers[column].data + start * width, 0, (stop - start) * width)
 
     def bury(self, row: u32) -> None:
-        """Take a dead row out of the hash table and the indexes. No transaction may be open or prepared."""
-        hashes = cython.declare(Chunk)
+        """Hide a dead row, and let the indexes drop it. No transaction may be open or prepared."""
         cells: p_u32 = self.cells + row * self.arity
-        hash_rows(cells, 0, self.identity.at, self.arity, 1, hashes)
-        self.slots.remove(self.slots.seek(hashes[0], row + 1))
         self.flags[row] = BURIED
         self.buried += 1
         for reference in self.indexes:
@@ -245,14 +307,9 @@ class Table:
                     memmove(data + kept * width, data + row * width, width)
                     kept += 1
         self.erase(kept, self.count)
-        self.count = self.buried = 0
-        self.slots.reset()
-        self.slots.reserve(kept)
+        self.count, self.buried = kept, 0
+        self._rehash(kept)
         self._resize(kept + (kept >> 1) + CHUNK)
-        rows = cython.declare(Chunk)
-        while self.count < kept:  # each row is appended in its own place
-            size: i64 = min(kept - self.count, CHUNK)
-            self.locate(self.cells + self.count * self.arity, self.arity, self.identity.at, size, rows, True)
         index: Index
         for index in self.live_indexes():
             index.reset()
@@ -260,7 +317,7 @@ class Table:
 
     def footprint(self) -> int:
         """The bytes that the rows and their indexes take."""
-        size: i64 = self.slots.buffer.size
+        size: i64 = self.slot_buffer.size
         buffer: Buffer
         index: Index
         for buffer in self.buffers:

@@ -4,5 +4,4 @@ from lemmalog.dataflow.kernels.fixpoint cimport Stratum
 from lemmalog.dataflow.kernels.index cimport Index
 from lemmalog.dataflow.kernels.memory cimport Words, new_words
 from lemmalog.dataflow.kernels.native cimport *
-from lemmalog.dataflow.kernels.slots cimport hash_rows
 from lemmalog.dataflow.kernels.symbols cimport Symbols, decode

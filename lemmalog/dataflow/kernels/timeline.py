@@ -32,7 +32,6 @@ if not cython.compiled:
         PENDING,
         TALLIES,
         Bool,
-        Chunk,
         PyBytes_AsString,
         PyBytes_FromStringAndSize,
         i64,
@@ -41,7 +40,6 @@ if not cython.compiled:
         p_u32,
         u32,
     )
-    from .slots import hash_rows
     from .symbols import Symbols, decode
 
 _LARGE = cython.declare(i64, 8)
@@ -132,14 +130,12 @@ class Timeline(Sink):
     @cython.cfunc
     def _publish_small(self, run: Run, key: bytes, cells: p_u32) -> None:
         events: Arrangement = self.events
-        hashes = cython.declare(Chunk)
-        hash_rows(cells, 0, events.identity.at, self.width, 1, hashes)
-        slot: p_u32 = self.index.find(hashes[0])
+        rows: p_u32 = self.index.rows_like(cells)
         old = []
         change: tuple[list[Any], list[Any]] = [], []
         i: i64
-        for i in range(slot[1]):
-            row: u32 = self.index.bucket(slot)[i]
+        for i in range(self.index.found):
+            row: u32 = rows[i]
             if not memcmp(events.cells + row * events.arity, cells, 4 * self.width):
                 if events.flags[row] & KEPT:
                     old.append(self._event(run.symbols, row))

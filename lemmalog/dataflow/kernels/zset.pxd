@@ -13,6 +13,7 @@ cdef class ZSet:
     cdef list values
 
     cdef p_u32 extend(self, i64 count) except NULL
+    cpdef clear(self)
     cdef set_cost(self, i64 position, i64 cost)
     cdef i64 cost(self, i64 position) noexcept
     cdef detach(self, Symbols symbols)

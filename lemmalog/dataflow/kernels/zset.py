@@ -37,6 +37,10 @@ class ZSet:
         self.count += count
         return self.cells + (self.count - count) * self.arity
 
+    def clear(self) -> None:
+        """Drop the rows, and give their memory back."""
+        self.count, self.cell_buffer = 0, new_buffer(self.cell_buffer.budget)
+
     def set_cost(self, position: i64, cost: i64) -> None:
         if cost and self.cost_buffer is None:
             self.cost_buffer = new_buffer(self.cell_buffer.budget)
