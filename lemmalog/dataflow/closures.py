@@ -1,8 +1,8 @@
 """Makes transitive rules linear.
 
-`p(X, Z) :- p(X, Y), p(Y, Z).` derives a row once for each place where its path can be cut in two. Extending paths by one
-*step* at a time gives the same rows and confidences, and derives each once for each last step. The steps are a helper
-relation: they have the facts of `p`, and whatever its other rules derive.
+`p(X, Z) :- p(X, Y), p(Y, Z).` derives a row once for each place where its path can be cut in two. Extending paths by
+one *step* at a time gives the same rows and confidences, and derives each once for each last step. The steps are a
+helper relation: they have the facts of `p`, and whatever its other rules derive.
 """
 
 from collections.abc import Sequence
@@ -66,7 +66,9 @@ def _linearise(rule: Rule) -> tuple[Rule, Relation] | None:
             continue
         (start, last), (end, first) = sorted(zip((columns[0] for columns in changed), pair, strict=True))
         ends, middle = (head[start], head[end]), rule.atoms[last].terms[start]
-        tests = (test for test in rule.comparisons if test not in (Comparison("\\=", ends), Comparison("\\=", ends[::-1])))
+        tests = (
+            test for test in rule.comparisons if test not in (Comparison("\\=", ends), Comparison("\\=", ends[::-1]))
+        )
         rest = terms_of([*(atom for position, atom in enumerate(rule.atoms) if position not in pair), *tests])
         others = variables([*rest, *(term for column, term in enumerate(head) if column not in (start, end))])
         joints = {term for term in (*ends, middle) if isinstance(term, Variable) and term not in others}

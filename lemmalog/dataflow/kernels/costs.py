@@ -24,9 +24,13 @@ _LEAST = cython.declare(f64, 5e-324)
 
 
 def to_cost(confidence: Any) -> i64:
-    real = type(confidence) is float or (isinstance(confidence, numbers.Real) and not isinstance(confidence, bool))
-    if real and 0 < confidence <= 1:
-        return cython.cast(i64, rint(-log(max(float(confidence), _LEAST)) * _UNIT))
+    share: f64 = 0
+    if type(confidence) is float:
+        share = confidence
+    elif isinstance(confidence, numbers.Real) and not isinstance(confidence, bool):
+        share = max(float(confidence), _LEAST) if confidence <= 1 and not confidence <= 0 else 0
+    if 0 < share <= 1:
+        return cython.cast(i64, rint(-log(share) * _UNIT))
     raise DataError(f"{reprlib.repr(confidence)} is not a confidence", "pass a number above 0 and at most 1")
 
 

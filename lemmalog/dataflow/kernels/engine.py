@@ -6,7 +6,6 @@ Prepared transactions stack up: `commit` makes them final, and `abort` undoes th
 
 from __future__ import annotations
 
-import reprlib
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from heapq import heappop, heappush
@@ -15,7 +14,6 @@ from weakref import WeakSet
 
 import cython
 
-from lemmalog.errors import DataError, Error
 from lemmalog.language.syntax import Relation
 from lemmalog.limits import Limits
 from lemmalog.results import Fault
@@ -30,20 +28,20 @@ if not cython.compiled:
     from .blocks import Exporter, import_block, import_values
     from .budget import Budget
     from .circuit import Circuit
-    from .claims import claim, copy_claim, disclaim
+    from .claims import copy_claim, disclaim
     from .collector import Collector
-    from .costs import to_cost
-    from .encoding import as_row, encode_row, encode_rows
+    from .encoding import encode_rows
     from .execution import Frame, Run
     from .fixpoint import Stratum
     from .memory import Words
-    from .native import CHUNK, NONE, READ, Bool, Chunk, i64, u32
+    from .native import CHUNK, NONE, READ, Bool, i64, u32
     from .plan import Plan
     from .routing import Route
     from .symbols import Symbols
+    from .writes import write_changes, write_rows
     from .zset import ZSet, new_zset
 
-_CHANGE = "pass (relation, row, +1), (relation, row, +1, confidence) or (relation, row, -1)"
+_FEW_READERS = cython.declare(i64, 32)  # beyond which those that a change does not reach plan anew only when one does
 
 
 @cython.cclass
@@ -117,18 +115,7 @@ class Engine:
 
     def load(self, table: Arrangement, rows: ZSet, source: Value, cost: i64) -> None:
         self.open(table)
-        code: u32 = self.symbols.encode(source)
-        opener = self.open
-        found = cython.declare(Chunk)
-        start: i64
-        i: i64
-        if not table.count:
-            table.reserve(rows.count)
-        for start in range(0, rows.count, CHUNK):
-            count: i64 = min(rows.count - start, CHUNK)
-            table.locate(rows.cells + start * rows.arity, rows.arity, table.identity.at, count, found, True)
-            for i in range(count):
-                claim(table, found[i], code, cost, opener)
+        write_rows(table, rows, self.symbols.encode(source), cost, self.open)
 
     def copy_claims(self, original: Arrangement, table: Arrangement) -> None:
         """Make the base facts of one arrangement those of another, each at its best cost."""
@@ -167,33 +154,7 @@ class Engine:
         """
         asserting: u32 = self.symbols.encode(asserter)
         retracting: u32 = NONE if retracter is None else self.symbols.encode(retracter)
-        opener = self.open
-        cells = cython.declare(Chunk)
-        resolved: object = self
-        table: Arrangement | None = None
-        number: i64
-        for number, change in enumerate(changes, 1):
-            try:
-                if not isinstance(change, (tuple, list)) or not 3 <= len(change) <= 4:
-                    raise DataError(f"{reprlib.repr(change)} is not a change", _CHANGE)
-                name, row, weight = change[0], as_row(change[1]), change[2]
-                if type(weight) is bool or not hasattr(weight, "__index__") or (weight != 1 and weight != -1):
-                    raise DataError(f"the weight is {reprlib.repr(weight)}", _CHANGE)
-                assertion: Bool = weight == 1
-                cost: i64 = to_cost(change[3]) if len(change) == 4 else 0
-                if table is None or name is not resolved or len(row) != table.arity:
-                    table = resolve(name, len(row), assertion)
-                    resolved = name if assertion else self  # what allows a retraction may not allow an assertion
-                encode_row(self.symbols, row, cells)
-            except Error as error:
-                raise error.within(f"change {number}") from None
-            if table is not None:
-                self.open(table)
-                found: u32 = table.locate_one(cells, assertion)
-                if assertion:
-                    claim(table, found, asserting, cost, opener)
-                elif found != NONE:
-                    disclaim(table, found, retracting, opener)
+        write_changes(changes, asserting, retracting, resolve, self.symbols, self.open)
 
     def import_blocks(
         self, values: Sequence[Value], blocks: Iterable[Block], backward: Bool, find: Callable[[Relation], Arrangement]
@@ -239,11 +200,12 @@ class Engine:
             stratum.meter.nanoseconds += self.run.mark - started
         self.run.rule = ""
         for table in cython.cast(list, self.opened):
-            table.routes.clear()
             if not self.guest and table.size_version() != table.announced:
                 table.announced = table.version
-                for circuit in table.readers:
+                reached = [circuit for route in table.routes.taken for circuit in route.circuits]
+                for circuit in table.readers if len(table.readers) <= _FEW_READERS else reached:
                     circuit.prepare()
+            table.routes.clear()
             table.refresh_all()
         return changed
 

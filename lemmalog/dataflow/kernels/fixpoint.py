@@ -186,7 +186,7 @@ class Fixpoint(Stratum):
     @cython.cfunc
     def _deal(self, run: Run) -> list[Circuit]:
         """The loops that the frontier has rows for."""
-        reached = {}
+        reached: dict[Circuit, None] = {}
         table: Arrangement
         route: Route
         circuit: Circuit

@@ -14,6 +14,7 @@ cdef class Index:
     cdef u32 found, place
 
     cdef void find(self, p_u32 hashes, i64 count, p_u32 sizes, p_u32 places) noexcept
+    cdef void _probe_all(self, p_u32 hashes, i64 count, p_u32 slots) noexcept
     cdef p_u32 rows_like(self, p_u32 cells) noexcept
     cdef add(self, p_u32 cells, i64 arity, p_u8 flags, i64 count)
     cdef _make_room(self, p_u32 cells, i64 arity, p_u8 flags, i64 count)

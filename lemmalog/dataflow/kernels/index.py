@@ -40,22 +40,6 @@ def _bucket(pool: p_u32, payload: u32) -> p_u32:
     return pool + 2 * cython.cast(i64, payload - POOLED if payload >= POOLED else 0)
 
 
-@cython.cfunc
-@cython.exceptval(check=False)  # type: ignore[no-untyped-call]
-def _probe_all(index: Index, hashes: p_u32, count: i64, slots: p_u32) -> cython.void:
-    """Each pass asks for the memory that the next will read."""
-    at: p_u32 = index.slots.at
-    mask: u32 = index.slots.mask
-    shift: u32 = index.slots.shift
-    i: i64
-    for i in range(count):
-        prefetch(at + 2 * cython.cast(i64, hashes[i] >> shift))
-    for i in range(count):
-        slot: i64 = _probe(at, mask, hashes[i] >> shift, hashes[i])
-        prefetch(_bucket(index.pool, at[2 * slot + 1]))
-        slots[i] = slot
-
-
 class Index:
     pool: p_u32
     found: u32
@@ -73,7 +57,7 @@ class Index:
         """For each hash, the number of rows, and where in the pool they are. The place of a single row is that row."""
         at: p_u32 = self.slots.at
         i: i64
-        _probe_all(self, hashes, count, places)
+        self._probe_all(hashes, count, places)
         for i in range(count):
             payload: u32 = at[2 * cython.cast(i64, places[i]) + 1]
             bucket: p_u32 = _bucket(self.pool, payload)
@@ -82,10 +66,23 @@ class Index:
             sizes[i] = size + ((payload != 0) & (payload < POOLED))
             places[i] = place if size else payload - 1
 
+    def _probe_all(self, hashes: p_u32, count: i64, slots: p_u32) -> None:
+        """Each pass asks for the memory that the next will read."""
+        at: p_u32 = self.slots.at
+        mask: u32 = self.slots.mask
+        shift: u32 = self.slots.shift
+        i: i64
+        for i in range(count):
+            prefetch(at + 2 * cython.cast(i64, hashes[i] >> shift))
+        for i in range(count):
+            slot: i64 = _probe(at, mask, hashes[i] >> shift, hashes[i])
+            prefetch(_bucket(self.pool, at[2 * slot + 1]))
+            slots[i] = slot
+
     def rows_like(self, cells: p_u32) -> p_u32:
         """The rows whose key may be that of these cells. There are `found` of them, until the next call."""
-        found: p_u32 = cython.address(self.found)
-        place: p_u32 = cython.address(self.place)
+        found: p_u32 = cython.cast(p_u32, cython.address(self.found))
+        place: p_u32 = cython.cast(p_u32, cython.address(self.place))
         hash_rows(cells, 0, self.key.at, self.key.count, 1, found)
         self.find(found, 1, found, place)
         return self.pool + self.place if self.found > 1 else place
@@ -103,7 +100,7 @@ class Index:
             self.slots.reserve(size)
             at: p_u32 = self.slots.at
             hash_rows(cells + self.indexed * arity, arity, self.key.at, self.key.count, size, hashes)
-            _probe_all(self, hashes, size, slots)
+            self._probe_all(hashes, size, slots)
             for i in range(size):
                 row: u32 = self.indexed
                 slot: p_u32 = at + 2 * _probe(at, self.slots.mask, slots[i], hashes[i])
@@ -137,7 +134,7 @@ class Index:
                 self.slots.reserve(size)
                 at = self.slots.at
                 hash_rows(cells + start * arity, arity, self.key.at, self.key.count, size, hashes)
-                _probe_all(self, hashes, size, slots)
+                self._probe_all(hashes, size, slots)
                 for i in range(size):
                     if not flags[start + i] & BURIED:
                         slot: p_u32 = at + 2 * _probe(at, self.slots.mask, slots[i], hashes[i])

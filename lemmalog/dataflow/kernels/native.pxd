@@ -72,6 +72,7 @@ cdef enum:
     FLAGS, CELLS, TALLIES, STAMPS, COSTS, OTHERS, SOURCES, CLAIMS, COLUMNS
 
 ctypedef u32 Chunk[CHUNK]
+ctypedef i64 Costs[CHUNK]
 
 cdef extern from *:
     const u32 NONE "0xFFFFFFFFU"

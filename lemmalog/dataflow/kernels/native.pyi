@@ -58,6 +58,7 @@ p_Due: TypeAlias = Pointer[Due]
 
 CHUNK: int  # rows that an operator handles at a time
 Chunk: TypeAlias = Pointer[u32]  # an array of CHUNK words
+Costs: TypeAlias = Pointer[i64]  # and of CHUNK costs
 
 # The flags of a row. A view of a table is a mask of the first three.
 KEPT: int  # present, both before and after the change that is being passed on

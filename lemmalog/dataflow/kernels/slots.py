@@ -51,7 +51,7 @@ class Slots:
 
     at: p_u32
 
-    def __init__(self, budget: Budget) -> None:
+    def __init__(self, budget: Budget | None) -> None:
         self.buffer = new_buffer(budget)
         self.used = self.mask = self.shift = 0
         self.reset()

@@ -1,0 +1,10 @@
+from lemmalog.dataflow.kernels.arrangement cimport Arrangement
+from lemmalog.dataflow.kernels.claims cimport claim, disclaim
+from lemmalog.dataflow.kernels.costs cimport to_cost
+from lemmalog.dataflow.kernels.encoding cimport as_row, encode_row
+from lemmalog.dataflow.kernels.native cimport *
+from lemmalog.dataflow.kernels.symbols cimport Symbols
+from lemmalog.dataflow.kernels.zset cimport ZSet
+
+cdef write_rows(Arrangement table, ZSet rows, u32 source, i64 cost, object opener)
+cdef write_changes(object changes, u32 asserter, u32 retracter, object resolve, Symbols symbols, object opener)
