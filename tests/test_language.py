@@ -184,3 +184,9 @@ def test_a_name_is_free_again_once_nothing_uses_it(mem):
 def test_arithmetic_that_can_only_fault_is_pointed_out(rule, advice):
     warnings = futile_arithmetic(*parse_program(rule))
     assert all(warning.endswith(end) for warning, end in zip(warnings, advice, strict=True))
+
+
+def test_a_batch_and_a_goal_warn_of_a_name_without_its_quotes(mem):
+    mem.apply([("dep", ("web", "pay-svc"), +1)])
+    for reply in (mem.install("r(S) :- dep(S, pay-svc)."), mem.query("dep(S, pay-svc)")):
+        assert [warning.endswith('in quotes: "pay-svc"') for warning in reply.warnings] == [True]

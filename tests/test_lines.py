@@ -200,6 +200,8 @@ def test_blank_text_is_refused_without_an_epoch_or_an_episode(any_memory):
         for blank in ("", " \r\n\t\u200b", [], ["", " "]):
             with pytest.raises(UsageError, match="there are no statements"):
                 call(blank)
+    with pytest.raises(UsageError, match="blank"):
+        any_memory.remember(" \n")
     assert (any_memory.status()["epoch"], any_memory.observe("no statement").episode) == (epoch, "ep1")
 
 

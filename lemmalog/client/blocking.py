@@ -36,7 +36,7 @@ def connect(
     *,
     bare: bool = False,
     clock: Time | None = None,
-    embedder: Embedder | str | None = None,
+    embedder: Embedder | str | os.PathLike[str] | None = None,
     extractor: Extractor | None = None,
     timeout: float | None = 5,
     reconnect: float | None = 60,

@@ -1,5 +1,6 @@
 """The operations on a space of the daemon, as calls. Each but `drop_space` and `dump` rides out a restart."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
@@ -23,7 +24,7 @@ class Calls(RecallCalls):
         space: str,
         agent: str,
         reconnect: float | None,
-        embedder: Embedder | str | None = None,
+        embedder: Embedder | str | os.PathLike[str] | None = None,
         extractor: Extractor | None = None,
     ) -> None:
         super().__init__(agent, embedder, extractor)

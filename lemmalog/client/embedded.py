@@ -59,7 +59,7 @@ def open(
     agent: str = "agent",
     bare: bool = False,
     clock: Time | None = None,
-    embedder: Embedder | str | None = None,
+    embedder: Embedder | str | os.PathLike[str] | None = None,
     extractor: Extractor | None = None,
     limits: Limits | None = None,
     progress: Callable[[int], object] | None = None,

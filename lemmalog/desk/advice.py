@@ -49,10 +49,10 @@ def about_rules(mem: Client, text: str, warnings: list[str]) -> Iterator[str]:
 
 
 def about_bare_names(mem: Client, text: str) -> Iterator[str]:
-    """Without quotes, web-api and INC-77 are subtractions, and 3.10 is 3.1."""
+    """Without quotes, INC-77 is a subtraction, and 3.10 is 3.1. Of web-api, the space itself warns."""
     names = [name for name in dict.fromkeys(pasted.bare_names(text)) if from_token(name) == name]
     for name in names[:_MOST_CHECKED]:
-        if name[0].islower() or (has_prelude(mem.relations()) and _was_observed(mem, name)):
+        if not name[0].islower() and has_prelude(mem.relations()) and _was_observed(mem, name):
             yield f"hint: {name} is read as arithmetic or a number here. For the name, put it in quotes: {spell(name)}"
 
 

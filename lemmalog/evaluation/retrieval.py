@@ -95,7 +95,8 @@ def _methods(
         return "\n".join(lines[position] for position in sorted(shown)), shown
 
     with open_memory(embedder=embedder) as mem:
-        positions = {mem.remember(turn.text, turn.at, turn.speaker, turn.session): at for at, turn in enumerate(turns)}
+        said = ((at, turn) for at, turn in enumerate(turns) if turn.text.strip())
+        positions = {mem.remember(turn.text, turn.at, turn.speaker, turn.session): at for at, turn in said}
         mem.context("", 1)  # the index and the vectors are made once, and are no part of a question's time
 
         def recalled(question: str, budget: int) -> tuple[str, set[int]]:

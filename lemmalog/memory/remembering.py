@@ -17,7 +17,9 @@ def remember(
 ) -> Remembered:
     """An episode is `pending` until its facts are extracted."""
     draft = Draft(space, agent)
-    episode = draft.add_episode(check_label(text, "text"), time_of(ts, draft), speaker, thread)
+    if not (words := check_label(text, "text")).strip():
+        raise UsageError("the text is blank", "pass what was said, or skip the call")
+    episode = draft.add_episode(words, time_of(ts, draft), speaker, thread)
     draft.change([("_pending", (episode,), 1)] * bool(pending))
     return Remembered(space.edit(draft.edits(), list).epoch, episode)
 

@@ -9,6 +9,7 @@ from functools import partial
 from lemmalog.dataflow.graph import Graph
 from lemmalog.dataflow.kernels.arrangement import Arrangement
 from lemmalog.errors import DataError, RuleError, brief
+from lemmalog.language.hints import futile_arithmetic
 from lemmalog.language.program import Program
 from lemmalog.language.syntax import NOW, Constant, Relation, Rule, terms_of
 from lemmalog.space.prelude import Prelude
@@ -119,6 +120,7 @@ class Catalog:
             similar = get_close_matches(name, self.relations(), 1, 0.75) if number < _MOST_SUGGESTIONS else []
             yield f"`{name}` has no rules or facts yet" + (f"; did you mean `{similar[0]}`?" if similar else "")
         for rule in rules:
+            yield from futile_arithmetic(rule)
             for term in terms_of(rule.atoms):
                 if isinstance(term, Constant) and str(term).startswith('"_') and str(term) not in rule.text:
                     yield f"`{brief(str(term.value))}` is text, not a variable; write `_` for any value"

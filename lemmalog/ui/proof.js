@@ -140,7 +140,7 @@ function tree(steps, times, signal) {
   ];
 }
 
-function absence({ relation, row, holds, attempts }, times) {
+function absence({ relation, row, holds, attempts, reason: summary }, times) {
   function literal(state, mark, text, reason) {
     const ground = text.length < 2000 && GROUND_ATOM.exec(text)?.[1];
     const label = (state === "held") === text.startsWith("!") ? "why not" : "why";
@@ -169,9 +169,10 @@ function absence({ relation, row, holds, attempts }, times) {
         ),
     );
   if (holds) return empty("It has just come to hold", "Ask again for its proof.");
+  const verdict = [h("div.bar", h("span.verdict.fails", "Does not hold")), h("p", fact(relation, row))];
+  if (summary) return [...verdict, h("p.dim", summary)];
   return [
-    h("div.bar", h("span.verdict.fails", "Does not hold")),
-    h("p", fact(relation, row)),
+    ...verdict,
     h(
       "p.dim",
       attempts.length

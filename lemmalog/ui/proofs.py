@@ -57,7 +57,7 @@ def _verdict(client: Client, fact: str | tuple[str, Row], times: Times) -> dict[
         for attempt in absence.attempts[:_MOST_ATTEMPTS]
     ]
     fields = {"relation": absence.relation, "row": write_row(absence.row), "holds": absence.holds}
-    return fields | {"attempts": attempts, "remarks": absence.warnings}
+    return fields | {"attempts": attempts, "reason": absence.reason, "remarks": absence.warnings}
 
 
 def _steps(proof: Proof) -> list[dict[str, Any]]:

@@ -25,7 +25,8 @@ if not cython.compiled:
     from .budget import Budget
     from .execution import Frame, Run, Sink
     from .fixpoint import Stratum
-    from .folds import Bag, Fold, new_fold
+    from .folds import Fold, new_fold
+    from .heap import CostBag
     from .memory import Words, new_words
     from .native import GAIN, LOSS, NONE, PENDING, STAMPS, TALLIES, Bool, i64, memcpy, p_u32, u32
     from .symbols import Symbols, decode
@@ -33,13 +34,14 @@ if not cython.compiled:
 # Roughly what the Python objects take, for the memory budget.
 _GROUP_BYTES = cython.declare(i64, 400)
 _MEMBER_BYTES = cython.declare(i64, 64)
+_COST_BYTES = cython.declare(i64, 16)
 _JOURNAL_BYTES = cython.declare(i64, 160)
 
 
 @cython.cclass
 class Group:
     folds: list[Fold]
-    costs: Bag | None  # negated, so that the least is the dearest
+    costs: CostBag | None
     entries: i64
 
 
@@ -148,7 +150,7 @@ class Aggregate(Sink):
     @cython.cfunc
     def _fold(self, symbols: Symbols, number: int, cost: i64, weight: i64) -> None:
         group: Group | None = self.states.get(number)
-        size: i64 = self.member_bytes + (_MEMBER_BYTES if cost else 0)
+        size: i64 = self.member_bytes + (_COST_BYTES if cost else 0)
         if group is None or group.entries + weight == 0:
             size += _GROUP_BYTES
         self.output.budget.charge(weight * size)
@@ -167,8 +169,8 @@ class Aggregate(Sink):
             codes += cython.cast(i64, self.functions[i][1])
         if cost:
             if group.costs is None:
-                group.costs = Bag()
-            group.costs.add(-cost, weight)
+                group.costs = CostBag()
+            group.costs.add(cost, weight)
 
     def _undo(self, symbols: Symbols, journal: dict[Any, int], first_new: i64, charged: i64) -> None:
         c: i64
@@ -206,8 +208,8 @@ class Aggregate(Sink):
                 if present:
                     self._report(run, str(error))
                 return
-            if group.costs is not None and len(group.costs.added) > len(group.costs.removed):
-                cost = max(cost, -group.costs.least())
+            if group.costs is not None:
+                cost = max(cost, group.costs.dearest())
         self.output.put(self.output.locate_one(cells, True), present, cost)
 
     @cython.cfunc

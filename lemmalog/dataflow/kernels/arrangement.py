@@ -32,6 +32,7 @@ if not cython.compiled:
         memcpy,
         p_i64,
         p_Undo,
+        prefetch,
         u8,
         u32,
     )
@@ -119,6 +120,8 @@ class Arrangement(Table):
         row: u32
         for i in range(self.log_start, self.logged):
             row = self.log[i].row
+            if self.costs and i + 16 < self.logged:
+                prefetch(self.costs + self.log[i + 16].row)
             before: u8 = self.log[i].flags & KEPT
             after: u8 = self.flags[row] & KEPT
             if before == after and not (before and self.costs and self.costs[row] != self.log[i].cost):
@@ -190,7 +193,7 @@ class Arrangement(Table):
         self.tidied = self.count
         self.logged = 0
         self.untidy = False
-        if self.log_buffer.size > 1 << 18:
+        if self.log_buffer.size > max(1 << 18, self.count):
             self.log_buffer = new_buffer(None)
 
     def size_version(self) -> i64:

@@ -1,5 +1,6 @@
 from lemmalog.dataflow.kernels.arrangement cimport Arrangement
 from lemmalog.dataflow.kernels.execution cimport Frame, Run, Sink
+from lemmalog.dataflow.kernels.heap cimport Heap
 from lemmalog.dataflow.kernels.memory cimport Buffer, Words, new_buffer, new_words
 from lemmalog.dataflow.kernels.native cimport *
 
@@ -23,5 +24,5 @@ cdef class Distinct(Sink):
     cdef offer_claims(self, Words rows)
     cdef bint promote(self, i64 stamp, bint relabel) except -1
     cdef finish_promoting(self)
-    cdef list sample_far(self)
+    cdef sample_far(self, Heap costs)
     cdef advance(self, i64 threshold)

@@ -17,8 +17,10 @@ from .budget import ExhaustedError
 if not cython.compiled:
     from .arrangement import Arrangement
     from .execution import Frame, Run, Sink
+    from .heap import Heap
     from .memory import Words, new_buffer, new_words
     from .native import (
+        CHUNK,
         GAIN,
         GAINED,
         KEPT,
@@ -30,6 +32,8 @@ if not cython.compiled:
         PENDING,
         RELABEL,
         Bool,
+        Chunk,
+        Costs,
         i64,
         p_i64,
         p_Tally,
@@ -41,6 +45,7 @@ if not cython.compiled:
     )
 
 _STEPS_PER_ROW = cython.declare(i64, 8)
+_AHEAD = cython.declare(i64, 16)
 
 
 class Distinct(Sink):
@@ -64,10 +69,12 @@ class Distinct(Sink):
         table.locate(frame.cells, 1, registers, count, frame.rows, run.phase == GAIN)
         run.budget.spend(_STEPS_PER_ROW * (table.count - rows))
         i: i64
+        counting: Bool = run.phase == GAIN or run.phase == LOSS
         for i in range(count if table.costs else 0):
-            prefetch(table.costs + frame.rows[i])
-            prefetch(table.others + frame.rows[i])
-        for i in range(count if run.stamped else 0):
+            row: u32 = frame.rows[i]
+            prefetch((table.others if row != NONE and table.flags[row] & PENDING else table.costs) + row)
+        reads_stamps: Bool = counting and (table.fresh > 0 or (run.stamped and not run.costly))  # to save or to compare
+        for i in range(count if reads_stamps and table.stamps != cython.NULL else 0):
             prefetch(table.stamps + frame.rows[i])
         if run.phase == LOSS:
             self._revoke(run, frame, count)
@@ -107,17 +114,19 @@ class Distinct(Sink):
         i: i64
         for i in range(count):
             row: u32 = rows[i]
-            if row < fresh and not flags[row] & LOGGED:
-                table.save(row)
-            tally: p_Tally = tallies + row
-            if new and tally[0].total == NONE:
-                raise ExhaustedError("derivations")
-            tally[0].total += new
             state: u8 = flags[row]
             cost: i64 = frame.costs[i] if costly else 0
             best: i64 = 0
             if table.costs:
                 best = table.others[row] if state & PENDING else table.costs[row]
+            if not new and cost > best and state & (KEPT | GAINED | PENDING):
+                continue
+            if row < fresh and not state & LOGGED:
+                table.save(row)
+            tally: p_Tally = tallies + row
+            if new and tally[0].total == NONE:
+                raise ExhaustedError("derivations")
+            tally[0].total += new
             if not state & (KEPT | GAINED | PENDING) or cost < best:
                 self._propose(row, cost, 1)
             elif cost == best and not (cost == MAX_COST and run.phase == RELABEL):  # that one may be counted already
@@ -228,6 +237,8 @@ class Distinct(Sink):
         i: i64
         for i in range(self.near.count):
             row: u32 = self.near.at[i]
+            if table.costs and i + _AHEAD < self.near.count:
+                table.prefetch_state(self.near.at[i + _AHEAD])
             if table.flags[row] & KEPT != wanted:
                 self.near.at[waiting] = row
                 waiting += 1
@@ -253,25 +264,35 @@ class Distinct(Sink):
         table.kept += table.gained.count
         table.gained.count = 0
 
-    def sample_far(self) -> list[int]:
+    def sample_far(self, costs: Heap) -> None:
         far: p_i64 = cython.cast(p_i64, self.far_buffer.data)
-        i: i64
-        return [far[2 * i] for i in range(0, self.far_count, 1 + self.far_count // 64)]
+        i: i64 = 0
+        while i < self.far_count:
+            costs.push(-far[2 * i])
+            i += 1 + (self.far_count >> 5)
 
     def advance(self, threshold: i64) -> None:
         """Raise the threshold, and bring the rows below it near. An entry that was since undercut is dropped."""
         table: Arrangement = self.table
         far: p_i64 = cython.cast(p_i64, self.far_buffer.data)
+        costs = cython.declare(Costs)
+        rows = cython.declare(Chunk)
         kept: i64 = 0
+        start: i64
         i: i64
         self.threshold = threshold
-        for i in range(self.far_count):
-            cost: i64 = far[2 * i]
-            row: u32 = far[2 * i + 1]
-            if cost > threshold:
-                far[2 * kept], far[2 * kept + 1] = cost, row
-                kept += 1
-            elif table.flags[row] & PENDING and table.others[row] == cost:
-                self.near.append(row)
-                self.relabels += table.flags[row] & KEPT
+        for start in range(0, self.far_count, CHUNK):
+            due: i64 = 0
+            for i in range(start, min(start + CHUNK, self.far_count)):
+                cost: i64 = far[2 * i]
+                row: i64 = far[2 * i + 1]
+                far[2 * kept], far[2 * kept + 1], costs[due], rows[due] = cost, row, cost, row
+                kept += cost > threshold
+                due += cost <= threshold
+            for i in range(due):
+                prefetch(table.others + rows[i])
+            for i in range(due):
+                if table.flags[rows[i]] & PENDING and table.others[rows[i]] == costs[i]:
+                    self.near.append(rows[i])
+                    self.relabels += table.flags[rows[i]] & KEPT
         self.far_count = kept

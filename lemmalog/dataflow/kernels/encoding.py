@@ -64,8 +64,11 @@ def encode_rows(symbols: Symbols, rows: Any, zset: ZSet) -> None:
 
 @cython.cfunc
 def _encode_last(symbols: Symbols, zset: ZSet, values: list[object]) -> None:
-    start: i64 = zset.count * zset.arity - len(values)
-    codes: p_u32 = zset.cells + start
+    encode_values(symbols, values, zset.cells + (zset.count * zset.arity - len(values)), "row", zset.count, zset.arity)
+
+
+def encode_values(symbols: Symbols, values: list[object], codes: p_u32, unit: str, last: i64, arity: i64) -> None:
+    """Empty a list of up to CHUNK values into `codes`. An error names their `unit`, of which they end number `last`."""
     i: i64 = 0
     symbols.find_texts(values, codes)
     try:
@@ -73,7 +76,7 @@ def _encode_last(symbols: Symbols, zset: ZSet, values: list[object]) -> None:
             if codes[i] == NONE:
                 codes[i] = symbols.encode(values[i])
     except Error as error:
-        raise error.within(f"row {(start + i) // zset.arity + 1}") from None
+        raise error.within(f"{unit} {last - (len(values) - 1 - i) // arity}") from None
     del values[:]
 
 

@@ -2,6 +2,7 @@ from lemmalog.dataflow.kernels.arrangement cimport Arrangement
 from lemmalog.dataflow.kernels.circuit cimport Circuit
 from lemmalog.dataflow.kernels.distinct cimport Distinct
 from lemmalog.dataflow.kernels.execution cimport Meter, Run
+from lemmalog.dataflow.kernels.heap cimport Heap
 from lemmalog.dataflow.kernels.memory cimport Words
 from lemmalog.dataflow.kernels.native cimport *
 from lemmalog.dataflow.kernels.routing cimport Route

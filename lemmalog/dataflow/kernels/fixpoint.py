@@ -25,6 +25,7 @@ if not cython.compiled:
     from .circuit import Circuit
     from .distinct import Distinct
     from .execution import Meter, Run
+    from .heap import Heap
     from .memory import Words
     from .native import GAIN, KEPT, LOSS, MAX_COST, RELABEL, RETURN, STAMPS, TALLIES, Bool, i64
     from .routing import Route
@@ -186,7 +187,7 @@ class Fixpoint(Stratum):
     @cython.cfunc
     def _deal(self, run: Run) -> list[Circuit]:
         """The loops that the frontier has rows for."""
-        reached: dict[Circuit, None] = {}
+        reached: dict[Circuit, object] = {}
         table: Arrangement
         route: Route
         circuit: Circuit
@@ -201,16 +202,17 @@ class Fixpoint(Stratum):
 
     @cython.cfunc
     def _advance(self) -> Bool:
-        """Bring the cheapest eighth of the far rows near. Promoting cheap rows first makes relabelling rare."""
-        costs: list[int] = []
+        """Bring the cheapest quarter of the far rows near. Promoting cheap rows first makes relabelling rare."""
+        costs: Heap = Heap.__new__(Heap)  # negated
         distinct: Distinct
         for distinct in self.distincts:
-            costs += distinct.sample_far()
-        if not costs:
+            distinct.sample_far(costs)
+        if not costs.count:
             return False
-        costs.sort()
+        for _ in range(costs.count >> 2):
+            costs.pop()
         for distinct in self.distincts:
-            distinct.advance(costs[len(costs) >> 3])
+            distinct.advance(-costs.at[0])
         return True
 
 

@@ -223,6 +223,8 @@ class Join(Step):
             for i in range(pairs):
                 out.stamps[i] = max(out.stamps[i], self.table.stamps[out.rows[i]])
             return
+        for i in range(pairs if costs else 0):
+            prefetch(costs + out.rows[i])
         for i in range(pairs):
             row: u32 = out.rows[i]
             cost: i64 = 0

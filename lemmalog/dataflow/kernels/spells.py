@@ -10,6 +10,8 @@ from bisect import bisect_left, bisect_right, insort
 from operator import itemgetter
 from typing import Any
 
+import cython
+
 from lemmalog.limits import FOREVER
 
 Event = tuple[int, int, int, bool, Any, int, int]
@@ -23,7 +25,35 @@ _BY_VALUE, _ARGUMENT, _COST = itemgetter(2, 3, 4, 0, 1, 5, 6), itemgetter(5), it
 _FEW = 16
 
 
+def sweep(events: list[Event]) -> list[Spell]:
+    """All spells of a few events, in one pass."""
+    events.sort()
+    spells = []
+    holder, start, argument, cost = None, 0, FOREVER, FOREVER
+    first: cython.Py_ssize_t = 0
+    number: cython.Py_ssize_t
+    while first < len(events):
+        at, state = events[first][0], holder
+        following: cython.Py_ssize_t = first
+        while following < len(events) and events[following][0] == at:
+            _, _, ends, _, value, _, _ = events[following]
+            state = value if not ends else None if value == state else state
+            following += 1
+        if state != holder:
+            if holder is not None:
+                spells.append((start, at, holder, argument, cost))
+            holder, start, argument, cost = state, at, FOREVER, FOREVER
+        for number in range(first, following):
+            _, _, ends, _, value, own_argument, own_cost = events[number]
+            if not ends and value == holder:
+                argument, cost = min(argument, own_argument), min(cost, own_cost)
+        first = following
+    return spells if holder is None else [*spells, (start, FOREVER, holder, argument, cost)]
+
+
 class Spells:
+    """For a large group, where a change must not visit the events that it leaves alone."""
+
     def __init__(self, events: list[Event]) -> None:
         self.events = sorted(events)
         self.by_value = sorted(map(_BY_VALUE, events))

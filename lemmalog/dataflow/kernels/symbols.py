@@ -31,6 +31,7 @@ if not cython.compiled:
         isnan,
         memcmp,
         p_f64,
+        p_u8,
         p_u32,
         prefetch,
         rint,
@@ -39,6 +40,7 @@ if not cython.compiled:
     )
     from .slots import Slots, mix
 
+_TEXT_OFFSET = cython.declare(i64, 56)  # about where the characters of a short text are, in its object
 _LEAST_GARBAGE = cython.declare(i64, 1 << 20)
 
 
@@ -111,21 +113,31 @@ class Symbols:
         """Give up to CHUNK values their codes if they are known texts, or else NONE, overlapping the cache misses."""
         hashes = cython.declare(Chunk)
         at: p_u32 = self.slots.at
+        texts = cython.declare(Chunk)
+        count: i64 = 0
         i: i64
+        text: i64
         for i in range(len(values)):
-            hashes[i] = _hash(values[i]) if type(values[i]) is str else 0
-            prefetch(at + 2 * cython.cast(i64, hashes[i] >> self.slots.shift))
+            prefetch(PyList_GET_ITEM(values, i))
         for i in range(len(values)):
-            slot: i64 = hashes[i] >> self.slots.shift
-            while at[2 * slot + 1] and at[2 * slot] != hashes[i]:
+            codes[i] = NONE
+            if type(values[i]) is str:
+                hashes[count], texts[count] = _hash(values[i]), i
+                prefetch(at + 2 * cython.cast(i64, hashes[count] >> self.slots.shift))
+                count += 1
+        known: i64 = 0
+        for text in range(count):
+            slot: i64 = hashes[text] >> self.slots.shift
+            while (at[2 * slot + 1] != 0) & (at[2 * slot] != hashes[text]):
                 slot = (slot + 1) & self.slots.mask
-            codes[i] = at[2 * slot + 1] if hashes[i] and at[2 * slot + 1] else NONE
-        for i in range(len(values)):
-            if codes[i] != NONE:
-                prefetch(PyList_GET_ITEM(self.values, codes[i] - FIRST_SYMBOL))
-        for i in range(len(values)):
-            if codes[i] != NONE and not _is_same(self.values[codes[i] - FIRST_SYMBOL], values[i]):
-                codes[i] = NONE
+            hashes[known], texts[known] = at[2 * slot + 1], texts[text]  # from here on, `hashes` has codes
+            known += at[2 * slot + 1] != 0
+        for text in range(known):
+            prefetch(PyList_GET_ITEM(self.values, hashes[text] - FIRST_SYMBOL))
+            prefetch(cython.cast(p_u8, PyList_GET_ITEM(self.values, hashes[text] - FIRST_SYMBOL)) + _TEXT_OFFSET)
+        for text in range(known):
+            if _is_same(self.values[hashes[text] - FIRST_SYMBOL], values[texts[text]]):
+                codes[texts[text]] = hashes[text]
 
     def _find(self, value: object, hashed: u32) -> u32:
         slot: i64 = hashed >> self.slots.shift

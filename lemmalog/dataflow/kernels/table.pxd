@@ -28,6 +28,7 @@ cdef class Table:
     cdef _rehash(self, i64 rows)
     cdef hash_at(self, p_u32 rows, i64 count, Words columns, p_u32 hashes)
     cdef u32 locate_one(self, p_u32 cells, bint insert) except? 0
+    cdef void prefetch_state(self, u32 row) noexcept
     cdef refresh(self, Index index)
     cdef refresh_all(self)
     cdef erase(self, i64 start, i64 stop)

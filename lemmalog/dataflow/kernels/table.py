@@ -250,6 +250,12 @@ class Table:
         self.locate(cells, 0, self.identity.at, 1, rows, insert)
         return rows[0]
 
+    def prefetch_state(self, row: u32) -> None:
+        """For a table with costs."""
+        prefetch(self.costs + row)
+        prefetch(self.others + row)
+        prefetch(self.stamps + row if self.stamps else self.costs)
+
     def index(self, columns: tuple[int, ...]) -> Index:
         """The shared index on these columns. It lives as long as a plan holds it; `refresh` it before reading."""
         for index in self.live_indexes():

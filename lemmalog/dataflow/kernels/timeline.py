@@ -16,7 +16,7 @@ from lemmalog.language.syntax import Relation, Rule
 from lemmalog.results import Fault
 
 from .budget import ExhaustedError
-from .spells import Spells
+from .spells import Spells, sweep
 
 if not cython.compiled:
     from .arrangement import Arrangement
@@ -25,6 +25,7 @@ if not cython.compiled:
     from .index import Index
     from .memory import Words, new_words
     from .native import (
+        FIRST_SYMBOL,
         GAIN,
         KEPT,
         LOSS,
@@ -94,7 +95,7 @@ class Timeline(Sink):
     def _is_valid(self, run: Run, cells: p_u32) -> Bool:
         c: i64
         for c in range(5):
-            if c != 3 and type(decode(run.symbols.values, cells[c])) is not int:
+            if c != 3 and cells[c] >= FIRST_SYMBOL and type(decode(run.symbols.values, cells[c])) is not int:
                 if run.phase == GAIN:
                     run.faults.setdefault(self.text, Fault(self.text, "a timeline of what is no integer", {}))
                 return False
@@ -142,11 +143,12 @@ class Timeline(Sink):
                 if events.flags[row] & PENDING:
                     self._settle(run.symbols, row, change)
         if change[0] or change[1]:
-            group = Spells(old)
-            self._replace(run, key, group.update(change[0], change[1]))
-            if len(group.events) >= _LARGE:
+            gone = set(change[0])
+            new = [event for event in old if event not in gone] + change[1] if gone else old + change[1]
+            if len(new) >= _LARGE:
                 run.undos.append(partial(self.groups.pop, key, None))
-                self.groups[key] = group
+                self.groups[key] = Spells(new)
+            self._replace(run, key, (sweep(old), sweep(new)))
 
     @cython.cfunc
     def _settle(self, symbols: Symbols, row: u32, change: tuple[list[Any], list[Any]]) -> None:
@@ -173,8 +175,11 @@ class Timeline(Sink):
         cells: p_u32 = self.scratch.at
         memcpy(cells, PyBytes_AsString(key), 4 * self.width)
         c: i64
+        same: i64 = 0
+        while same < min(len(old_and_new[0]), len(old_and_new[1])) and old_and_new[0][same] == old_and_new[1][same]:
+            same += 1
         for present, spells in enumerate(old_and_new):
-            for spell in spells:
+            for spell in spells[same:]:
                 for c in range(4):
                     cells[self.width + c] = run.symbols.encode(spell[c])
                 self.output.put(self.output.locate_one(cells, True), present == 1, spell[4])

@@ -1,7 +1,7 @@
 from lemmalog.dataflow.kernels.arrangement cimport Arrangement
 from lemmalog.dataflow.kernels.claims cimport claim, disclaim
 from lemmalog.dataflow.kernels.costs cimport to_cost
-from lemmalog.dataflow.kernels.encoding cimport as_row, encode_row
+from lemmalog.dataflow.kernels.encoding cimport as_row, encode_values
 from lemmalog.dataflow.kernels.native cimport *
 from lemmalog.dataflow.kernels.symbols cimport Symbols
 from lemmalog.dataflow.kernels.zset cimport ZSet

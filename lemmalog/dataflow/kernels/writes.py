@@ -14,7 +14,7 @@ if not cython.compiled:
     from .arrangement import Arrangement
     from .claims import claim, disclaim
     from .costs import to_cost
-    from .encoding import as_row, encode_row
+    from .encoding import as_row, encode_values
     from .native import CHUNK, NONE, Bool, Chunk, Costs, i64, p_i64, p_u32, u32
     from .symbols import Symbols
     from .zset import ZSet
@@ -42,33 +42,41 @@ def write_changes(
     symbols: Symbols,
     opener: Opener,
 ) -> None:
-    """Changes in a row that have the same relation and weight wait in `cells`, so that their cache misses overlap."""
+    """Changes in a row that have the same relation and weight wait together, so that their cache misses overlap."""
     cells = cython.declare(Chunk)
     costs = cython.declare(Costs)
+    values: list[object] = []
     table: Arrangement | None = None
     resolved: object = symbols  # which is no name
     asserting: Bool = False
     arity: i64 = 0
     waiting: i64 = 0
-    number: i64
-    for number, change in enumerate(changes, 1):
+    number: i64 = 0
+    for change in changes:
+        number += 1
         try:
             if not isinstance(change, (tuple, list)) or not 3 <= len(change) <= 4:
                 raise DataError(f"{reprlib.repr(change)} is not a change", _CHANGE)
             name, row = change[0], as_row(change[1])
             assertion: Bool = _is_assertion(change[2])
             cost: i64 = to_cost(change[3]) if len(change) == 4 else 0
-            alike: Bool = assertion == asserting and len(row) == arity and _is_same_name(name, resolved)
-            if not alike or (waiting + 1) * max(arity, 1) > CHUNK:
-                _write(table, cells, waiting, asserting, asserter if asserting else retracter, costs, opener)
-                waiting = 0
-            if not alike:
-                table, resolved, asserting, arity = resolve(name, len(row), assertion), name, assertion, len(row)
-            encode_row(symbols, row, cells + waiting * arity)
         except Error as error:
             raise error.within(f"change {number}") from None
+        alike: Bool = assertion == asserting and len(row) == arity and _is_same_name(name, resolved)
+        if waiting and (not alike or (waiting + 1) * max(arity, 1) > CHUNK):
+            encode_values(symbols, values, cells, "change", number - 1, arity)
+            _write(table, cells, waiting, asserting, asserter if asserting else retracter, costs, opener)
+            waiting = 0
+        if not alike:
+            try:
+                table, resolved, asserting, arity = resolve(name, len(row), assertion), name, assertion, len(row)
+            except Error as error:
+                raise error.within(f"change {number}") from None
+        for value in row:
+            values.append(value)
         costs[waiting] = cost
         waiting += 1
+    encode_values(symbols, values, cells, "change", number, arity)
     _write(table, cells, waiting, asserting, asserter if asserting else retracter, costs, opener)
 
 
