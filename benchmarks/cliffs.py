@@ -1,13 +1,14 @@
 """Time the cases in which an engine could do far more work than what changes, each beside an easy case."""
 
+import gc
 import random
-import tempfile
 from contextlib import ExitStack
 from functools import partial
 
 import numpy as np
 import workloads
-from harness import Daemon, apart, seconds
+from harness import apart, seconds, serving
+from report import Time, comparison
 
 import lemmalog
 
@@ -17,12 +18,13 @@ MANY, LARGE, DEEP = 1000, 1_000_000, 100_000
 def space(program, **inputs):
     mem = lemmalog.open(bare=True)
     mem.install(program)
-    for relation, rows in inputs.items():
-        mem.load(relation, rows)
+    for relation, facts in inputs.items():
+        mem.load(relation, facts)
     return mem
 
 
 def mean_write(mem, changes):
+    gc.collect()  # which is due after the setup
     return seconds(lambda: [mem.apply([change]).epoch for change in changes]) / len(changes)
 
 
@@ -77,7 +79,7 @@ def subscriptions(goal, count):
 
 
 def spaces(count):
-    with tempfile.TemporaryDirectory() as folder, Daemon(folder) as daemon, ExitStack() as stack:
+    with serving() as daemon, ExitStack() as stack:
         clients = [stack.enter_context(daemon.connect(f"space{n}", bare=False)) for n in range(count)]
 
         def write(turns):
@@ -91,8 +93,8 @@ def spaces(count):
 def halving(name):
     """Taking half of the input away at once, and putting it back."""
     workload = workloads.WORKLOADS[name](random.Random(1), 1.0)
-    relation, rows = next(iter(workload.inputs.items()))
-    mem, half = space(workload.program, **workload.inputs), random.Random(0).sample(rows, len(rows) // 2)
+    relation, facts = next(iter(workload.inputs.items()))
+    mem, half = space(workload.program, **workload.inputs), random.Random(0).sample(facts, len(facts) // 2)
     return [seconds(partial(mem.apply, [(relation, row, weight) for row in half])) for weight in (-1, 1)]
 
 
@@ -127,14 +129,11 @@ CASES = [
 ]
 
 
-def duration(elapsed):
-    return f"{elapsed * 1e6:,.1f} µs" if elapsed < 1e-3 else f"{elapsed * 1e3:,.1f} ms"
-
-
-def measures():
+def rows(settings):
+    """The sizes are the point of these, so they do not follow the settings."""
     for label, against, case, hard, easy in CASES:
         ours, peer = apart(case, hard), apart(case, easy)
-        yield label, f"{against}, {duration(peer)}", ours / peer
+        yield comparison(label, f"{against}, {Time(peer)}", ours / peer)
     for name in ("closure", "reach", "org", "generation"):
         losing, gaining = apart(halving, name)
-        yield f"Half of the input of {name} goes at once", f"it comes back, {duration(gaining)}", losing / gaining
+        yield comparison(f"Half of the input of {name} goes at once", f"it returns, {Time(gaining)}", losing / gaining)

@@ -16,18 +16,11 @@ LONG = ["stalled", "soak"]
 QUICK = {"scales": (0.002, 0.02), "size": 0.02, "rounds": 1, "limit": 5}
 
 
-def measure(section, settings):
-    """A section is a module, imported only if it runs, so that it alone needs its peers."""
-    module = import_module(section)
-    if section == "cliffs":
-        return (report.comparison(*each) for each in module.measures())
-    return module.rows(settings)
-
-
 def run(section, settings, write):
+    """A section is a module, imported only if it runs, so that it alone needs its peers."""
     rows = []
     print(f"\n## {section}", flush=True)
-    for line in report.markdown(rows.append(row) or row for row in measure(section, settings)):
+    for line in report.markdown(rows.append(row) or row for row in import_module(section).rows(settings)):
         print(line, flush=True)
     if write:
         text = "\n".join(report.markdown(rows))

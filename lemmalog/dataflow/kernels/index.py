@@ -25,9 +25,16 @@ _SAMPLED = cython.declare(u32, 64)
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)  # type: ignore[no-untyped-call]
+def _is_other(at: p_u32, slot: i64, hashed: u32) -> u32:
+    return (at[2 * slot + 1] != 0) & (at[2 * slot] != hashed)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)  # type: ignore[no-untyped-call]
 def _probe(at: p_u32, mask: u32, slot: i64, hashed: u32) -> i64:
     """From this slot on, the one that has the hash, or the empty one where it would go."""
-    while (at[2 * slot + 1] != 0) & (at[2 * slot] != hashed):
+    while _is_other(at, slot, hashed):
         slot = (slot + 1) & mask
     return slot
 
@@ -67,15 +74,18 @@ class Index:
             places[i] = place if size else payload - 1
 
     def _probe_all(self, hashes: p_u32, count: i64, slots: p_u32) -> None:
-        """Each pass asks for the memory that the next will read."""
+        """As `Table.locate` does, this takes the first steps without a branch."""
         at: p_u32 = self.slots.at
         mask: u32 = self.slots.mask
         shift: u32 = self.slots.shift
         i: i64
         for i in range(count):
-            prefetch(at + 2 * cython.cast(i64, hashes[i] >> shift))
+            slot: i64 = hashes[i] >> shift
+            slots[i] = (slot + _is_other(at, slot, hashes[i])) & mask
         for i in range(count):
-            slot: i64 = _probe(at, mask, hashes[i] >> shift, hashes[i])
+            slots[i] = (slots[i] + _is_other(at, slots[i], hashes[i])) & mask
+        for i in range(count):
+            slot = _probe(at, mask, slots[i], hashes[i])
             prefetch(_bucket(self.pool, at[2 * slot + 1]))
             slots[i] = slot
 

@@ -118,8 +118,6 @@ class Symbols:
         i: i64
         text: i64
         for i in range(len(values)):
-            prefetch(PyList_GET_ITEM(values, i))
-        for i in range(len(values)):
             codes[i] = NONE
             if type(values[i]) is str:
                 hashes[count], texts[count] = _hash(values[i]), i

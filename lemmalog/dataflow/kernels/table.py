@@ -48,8 +48,6 @@ if not cython.compiled:
     )
     from .slots import hash_rows, shift_for
 
-_CACHED_ROWS = cython.declare(i64, 1 << 14)  # so few that prefetching them only costs time
-
 
 @cython.cfunc
 @cython.inline
@@ -147,6 +145,7 @@ class Table:
     def _rehash(self, rows: i64) -> None:
         """Give the hash table room for so many rows. It is filled anew from the cells, so it can grow where it is."""
         hashes = cython.declare(Chunk)
+        reached = cython.declare(Chunk)
         shift: u32 = shift_for(rows)
         used: i64 = self.slot_buffer.size
         self.slot_buffer.resize(cython.cast(i64, 4) << (32 - shift))
@@ -160,9 +159,9 @@ class Table:
             size: i64 = min(self.count - start, CHUNK)
             hash_rows(self.cells + start * self.arity, self.arity, self.identity.at, self.arity, size, hashes)
             for i in range(size):
-                prefetch(slots + (hashes[i] >> shift))
+                reached[i] = ((hashes[i] >> shift) + (slots[hashes[i] >> shift] != 0)) & mask
             for i in range(size):
-                slot: u32 = hashes[i] >> shift
+                slot: u32 = reached[i]
                 while slots[slot]:
                     slot = (slot + 1) & mask
                 slots[slot] = 0 if self.flags[start + i] & BURIED else _tag(hashes[i], shift) | (start + i + 1)
@@ -170,7 +169,8 @@ class Table:
     def locate(self, cells: p_u32, stride: i64, offsets: p_u32, count: i64, rows: p_u32, insert: Bool) -> None:
         """Find up to CHUNK keys, laid out as for `hash_rows`. A missing one is appended with no flags, or is NONE.
 
-        Each pass asks for the memory that the next will read, so the cache misses of a whole chunk overlap.
+        The first steps of the probes are passes without a branch, so that their cache misses overlap. Prefetching a
+        whole chunk would not do as well: the processor drops the requests that it has no room for.
         """
         hashes = cython.declare(Chunk)
         reached = cython.declare(Chunk)
@@ -192,11 +192,14 @@ class Table:
         tag: u32
         row: u32
         hash_rows(cells, stride, offsets, arity, count, hashes)
-        for i in range(count if self.count > _CACHED_ROWS else 0):
-            prefetch(slots + (hashes[i] >> shift))
-        for i in range(count):  # guess each row by its hash alone; 0 stands in where there is none
+        for i in range(count):
             slot, tag = hashes[i] >> shift, _tag(hashes[i], shift)
-            slot = (slot + _is_other(slots[slot], tag, mask)) & mask  # one step without a branch to mispredict
+            reached[i] = (slot + _is_other(slots[slot], tag, mask)) & mask
+        for i in range(count):
+            slot = reached[i]
+            reached[i] = (slot + _is_other(slots[slot], _tag(hashes[i], shift), mask)) & mask
+        for i in range(count):  # guess each row by its hash alone; 0 stands in where there is none
+            slot, tag = reached[i], _tag(hashes[i], shift)
             while _is_other(slots[slot], tag, mask):
                 slot = (slot + 1) & mask
             row = slots[slot] & mask
