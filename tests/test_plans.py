@@ -94,6 +94,11 @@ def test_every_choice_agrees_with_the_oracle(choice, seed, monkeypatch):
 
 
 @seeds("LEMMALOG_PLANS", 12)
+def test_lazy_rules_agree_too(seed):
+    play(TangledHistory(seed, lazy=0.6))
+
+
+@seeds("LEMMALOG_PLANS", 12)
 def test_proofs_follow_the_rules_as_written(seed):
     play(TangledHistory(seed), ProofDriver)
 
@@ -134,6 +139,23 @@ def test_a_transitive_rule_costs_its_rows_rather_than_their_cuts(steps):
     assert taken(mem.apply([("before", (300, 301), +1)])) < 10_000
     assert mem.count("before(X, Y)") == 302 * 301 // 2
     assert len(mem.why("before(0, 301)").steps()) <= 2 * 301
+
+
+def test_a_lazy_transitive_rule_derives_only_the_paths_from_one_start(steps):
+    mem, taken = steps
+    mem.load("before", [(day, day + 1) for day in range(300)])
+    mem.install("before(X, Z) :- before(X, Y), before(Y, Z).", lazy=True)
+    assert mem.count("before(0, Y)") == 300
+    assert taken(mem.count("before(1, Y)")) < 1_000_000
+
+
+def test_a_goal_does_not_multiply_out_what_it_does_not_ask_for(steps):
+    mem, taken = steps
+    mem.apply([("p", (number % 10, number), +1, 0.5 + number / 8000) for number in range(2000)])
+    answer = mem.query("p(X, _), p(X, _), p(X, _), X < 2")
+    assert taken(answer) < 1_000_000  # multiplied out, it is 16,000,000
+    best = {(x,): (0.5 + (1990 + x) / 8000) ** 3 for x in (0, 1)}
+    assert dict(zip(answer, answer.confidences, strict=True)) == pytest.approx(best)
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence, Set
 
 from lemmalog.dataflow.kernels.arrangement import Arrangement
+from lemmalog.dataflow.kernels.collector import Collector
 from lemmalog.dataflow.kernels.execution import Emit, Meter, Sink, Step
 from lemmalog.dataflow.kernels.expressions import Compute, Filter, Screen
 from lemmalog.dataflow.kernels.index import Index
-from lemmalog.dataflow.kernels.joins import Access, Antijoin, Intersect, Join, Seed
+from lemmalog.dataflow.kernels.joins import Access, Antijoin, Intersect, Join, Seed, Semijoin
 from lemmalog.dataflow.kernels.plan import Plan
 from lemmalog.dataflow.planner import Assign, Branches, Move, Read
 from lemmalog.language.syntax import Comparison, Constant, Operation, Term, Variable, walk
@@ -18,9 +19,13 @@ _FAULT = Variable("?fault")
 
 
 class Assembler:
-    """Makes one plan. `steps` then lists its steps with their labels, from first to last."""
+    """Makes one plan. `steps` then lists its steps with their labels, from first to last.
+
+    A circuit's sink counts every derivation. A goal's `Collector` needs only the cheapest of each row.
+    """
 
     def __init__(self, moves: Sequence[Move], head: Sequence[Term], sink: Sink, given: Sequence[Term] = ()) -> None:
+        self._counting = not isinstance(sink, Collector)
         terms = [*walk(head), *(term for move in _flat(moves) for term in walk(_terms(move)))]
         constants = list(dict.fromkeys(term for term in terms if isinstance(term, Constant)))
         self._registers = {term: n for n, term in enumerate(dict.fromkeys([_FAULT, *constants, *given, *terms]))}
@@ -93,7 +98,8 @@ class Assembler:
             self._indexes.append((source.arrangement, index))
         weighed = source.weighed and not source.atom.negated
         access = Access(source.arrangement, key, twins, outputs, index, source.after, weighed, source.recursive)
-        kernel = {"Seed": Seed, "Antijoin": Antijoin}.get(move.kind, Join)
+        existential = not (self._counting or outputs) and len(key) < len(terms)
+        kernel = {"Seed": Seed, "Antijoin": Antijoin}.get(move.kind, Semijoin if existential else Join)
         subject = f"{source.atom} by {list(key)}" if index else str(source.atom)
         return self._add(move.kind, subject, kernel(then, self._numbers(needed & bound), access))
 

@@ -41,11 +41,11 @@ def within(sizes: NDArray[Any], room: int) -> NDArray[np.bool_]:
 
 
 class _Scorer(BM25Okapi):  # type: ignore[misc]
-    """For a few documents, with the statistics of all."""
+    """For the term 0 in a few documents, with the statistics of all, and before its inverse frequency."""
 
-    def __init__(self, counts: list[dict[int, int]], lengths: Numbers, average: float, idf: dict[int, float]) -> None:
+    def __init__(self, counts: list[dict[int, int]], lengths: Numbers, average: float) -> None:
         self.doc_freqs, self.doc_len, self.corpus_size = counts, lengths, len(counts)
-        self.avgdl, self.idf, self.k1, self.b = average, idf, _K1, _B
+        self.avgdl, self.idf, self.k1, self.b = average, {0: 1}, _K1, _B
 
 
 class Corpus:
@@ -135,11 +135,15 @@ class Corpus:
 
     def score(self, weights: Weights, documents: Numbers, counts: NDArray[Any]) -> Scores:
         """BM25 as a share of the best. The weights stand for inverse frequencies, and `counts` are of their keys."""
-        scores, matching = np.zeros(len(documents)), np.flatnonzero(counts.any(axis=0))
-        if len(matching):
-            found = [dict(enumerate(own)) for own in counts[:, matching].T.tolist()]
-            lengths = view(self._lengths)[documents[matching]]
-            scorer = _Scorer(found, lengths, self._total / self.size, dict(enumerate(weights.values())))
-            scores[matching] = scorer.get_scores(range(len(weights)))
-            scores /= scores.max()
-        return scores
+        keys, having = np.nonzero(counts)
+        if not len(keys):
+            return np.zeros(len(documents))
+        # What a term adds depends only on its count and the document's length, and few such pairs differ.
+        pairs = counts[keys, having] << 32 | view(self._lengths)[documents[having]]
+        distinct = np.sort(pairs)
+        distinct = distinct[np.append(True, distinct[1:] != distinct[:-1])]
+        found = [{0: count} for count in (distinct >> 32).tolist()]
+        parts = _Scorer(found, distinct & 0xFFFFFFFF, self._total / self.size).get_scores([0])
+        idf = np.fromiter(weights.values(), float)
+        scores: Scores = np.bincount(having, idf[keys] * parts[distinct.searchsorted(pairs)], len(documents))
+        return scores / float(scores.max())

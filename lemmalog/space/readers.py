@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from lemmalog.dataflow.closures import Closures
 from lemmalog.dataflow.graph import Graph
 from lemmalog.dataflow.kernels.arrangement import Arrangement
 from lemmalog.dataflow.lowering import lower
@@ -80,10 +81,11 @@ class Reader:
     def _rules_for(self, name: str) -> Sequence[Rule]:
         if name in self.virtual and name not in self._lowered:
             self._lowered.add(name)
-            for rule in self._definition(name):
-                for part in lower(normalize(inline(rule, self._catalog.prelude.inlined)), timers=False):
-                    if part not in self._rules[part.head.name]:
-                        self._rules[part.head.name].append(part)
+            written = (normalize(inline(rule, self._catalog.prelude.inlined)) for rule in self._definition(name))
+            lowered = dict.fromkeys(part for rule in written for part in lower(rule, timers=False))
+            for part in Closures().change(list(lowered), ())[0]:
+                if part not in self._rules[part.head.name]:
+                    self._rules[part.head.name].append(part)
         return self._rules.get(name, ())
 
     def _definition(self, name: str) -> Iterator[Rule]:

@@ -290,6 +290,42 @@ class Antijoin(Join):
 
 
 @cython.cclass
+class Semijoin(Join):
+    """For a goal's atom that binds nothing that is needed: each binding goes on once, with its cheapest match."""
+
+    weighing: Bool
+
+    @cython.cfunc
+    def push(self, run: Run, frame: Frame, count: i64) -> None:
+        self.weighing = run.costly and self.table.costs != cython.NULL
+        memset(frame.parents, 0, 4 * count)
+        Join.push(self, run, frame, count)
+        kept: i64 = 0
+        i: i64
+        for i in range(count):
+            if frame.parents[i] and self.weighing:
+                frame.costs[i] = min(frame.costs[i] + self.table.costs[frame.parents[i] - 1], MAX_COST)
+            frame.rows[kept] = i
+            kept += frame.parents[i] != 0
+        self.select(run, frame, kept, count)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)  # type: ignore[no-untyped-call]
+    def _is_done(self, frame: Frame, position: i64) -> Bool:
+        return frame.parents[position] != 0 and not (self.weighing and self.table.costs[frame.parents[position] - 1])
+
+    @cython.cfunc
+    def _match(self, run: Run, frame: Frame, pairs: i64) -> None:
+        """`frame.parents` has one more than the best row so far."""
+        out: Frame = frame.next()
+        i: i64
+        for i in range(pairs):
+            best: p_u32 = frame.parents + out.parents[i]
+            if not best[0] or (self.weighing and self.table.costs[out.rows[i]] < self.table.costs[best[0] - 1]):
+                best[0] = out.rows[i] + 1
+
+
+@cython.cclass
 class Intersect(Step):
     """Several indexed atoms bind the same variables: each binding takes the branch that has the fewest candidates.
 
