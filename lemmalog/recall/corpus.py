@@ -145,5 +145,5 @@ class Corpus:
         found = [{0: count} for count in (distinct >> 32).tolist()]
         parts = _Scorer(found, distinct & 0xFFFFFFFF, self._total / self.size).get_scores([0])
         idf = np.fromiter(weights.values(), float)
-        scores: Scores = np.bincount(having, idf[keys] * parts[distinct.searchsorted(pairs)], len(documents))
+        scores = np.bincount(having, idf[keys] * parts[distinct.searchsorted(pairs)], len(documents))
         return scores / float(scores.max())
