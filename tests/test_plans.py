@@ -4,6 +4,7 @@ LEMMALOG_PLANS says how many histories to run for each choice, and LEMMALOG_FIRS
 """
 
 import random
+from functools import partial
 from itertools import permutations
 
 import pytest
@@ -12,10 +13,10 @@ from oracle.histories import History
 from oracle.programs import Program
 from test_proofs import ProofDriver
 
-from lemmalog import Limits, Memory
+from lemmalog import LimitError, Limits, Memory
 from lemmalog.dataflow import closures, planner
 from lemmalog.dataflow.statistics import Statistics
-from lemmalog.space import feeds
+from lemmalog.space import views
 from lemmalog.space.space import Space
 
 
@@ -31,6 +32,11 @@ def only_branch(position):
     return forced
 
 
+def is_any_shortlist(route, source, other):
+    is_plain = len(source.names) == len(source.atom.terms) and not source.atom.negated
+    return is_plain and source is not other and source.names <= route.sources[other]
+
+
 def choices(seed):
     draw, matches = random.Random(seed), Statistics.matches
     return {
@@ -41,8 +47,9 @@ def choices(seed):
         "the first branch": [(planner, "_branch", only_branch(0))],
         "the last branch": [(planner, "_branch", only_branch(-1))],
         "an index for a scan": [(planner, "_MANY_READERS", -1)],
-        "closures as written": [(closures, "_linearise", lambda rule: None)],
-        "subscriptions apart": [(feeds, "_share", lambda goal, constants: (goal, []))],
+        "a shortlist for a branch": [(planner._Route, "is_shortlist", is_any_shortlist)],
+        "closures as written": [(closures, "linearise", lambda rule: None)],
+        "subscriptions apart": [(views, "_share", lambda goal, constants: (goal, []))],
     }
 
 
@@ -63,6 +70,8 @@ class Tangled(Program):
             "p0(X, Z) :- p0(X, Y), p0(Z, Y).",
             "p0(X, Z) :- p0(X, Y), p0(Y, Z), !e1({}).",
             "p0(Y, X) :- p0(X, Y).",
+            "p1(Y, K, X) :- p1(X, K, Y).",
+            "p1(Y, {0}, X) :- p1(X, {0}, Y).",
             "p0(X, Y) :- p1(X, {}, Y).",
             "p1(X, K, Y) :- e2(X, K, Y).",
             "p1(X, {}, Y) :- p0(X, Y).",
@@ -100,7 +109,7 @@ def test_lazy_rules_agree_too(seed):
 
 @seeds("LEMMALOG_PLANS", 12)
 def test_proofs_follow_the_rules_as_written(seed):
-    play(TangledHistory(seed), ProofDriver)
+    play(TangledHistory(seed, lazy=seed % 2), ProofDriver)
 
 
 @pytest.fixture
@@ -147,6 +156,17 @@ def test_a_lazy_transitive_rule_derives_only_the_paths_from_one_start(steps):
     mem.install("before(X, Z) :- before(X, Y), before(Y, Z).", lazy=True)
     assert mem.count("before(0, Y)") == 300
     assert taken(mem.count("before(1, Y)")) < 1_000_000
+    proof = mem.why("before(0, 300)")
+    assert taken(proof) < 10_000_000  # about what all paths take, and far less than all their cuts
+    assert len(proof.steps()) == 599
+
+
+def test_an_equivalence_costs_its_pairs(steps):
+    mem, taken = steps
+    mem.install("same(Y, X) :- same(X, Y). same(X, Z) :- same(X, Y), same(Y, Z).")
+    assert taken(mem.load("same", [(number, number + 1) for number in range(199)])) < 1_000_000  # 8,000,000 cuts
+    assert mem.count("same(X, Y)") == 200**2
+    assert mem.why("same(199, 0)")
 
 
 def test_a_goal_does_not_multiply_out_what_it_does_not_ask_for(steps):
@@ -185,6 +205,26 @@ def test_a_write_runs_only_the_subscriptions_that_it_concerns(steps, goal):
     assert [(who, update.events[0].row) for who, feed in enumerate(watching) if (update := feed.poll(0))] == [
         (7, (307,))
     ]
+
+
+def test_a_shared_subscription_does_not_scan_a_hub(steps):
+    mem, taken = steps
+    mem.load("a", [(number, other) for number in range(20_000) for other in (0, number + 1)])
+    watching = [mem.subscribe("a(P, X), b(X, Y)", bind={"P": number}) for number in range(40)]
+    assert taken(mem.apply([("b", (0, 7), +1)])) < 1000
+    assert [list(iter(partial(feed.poll, 0), None))[-1].events[0].row for feed in watching] == [(0, 7)] * 40
+
+
+def test_a_subscription_that_runs_away_does_not_end_those_that_share_its_join():
+    mem = Memory(Space(Limits(steps=200_000)))
+    mem.load("a", [("ann", -1), *(("hub", number) for number in range(1000))])
+    mem.load("b", [(-1, 5), *((number, 0) for number in range(1000))])
+    hub, ann = (mem.subscribe("a(P, X), b(X, Y), c(Y, Z)", bind={"P": name}) for name in ("hub", "ann"))
+    assert all(feed.poll(0) for feed in (hub, ann))
+    mem.load("c", [(5, 5), *((0, number) for number in range(1000))])
+    assert [event.row for event in ann.poll(0).events] == [(-1, 5, 5)]
+    with pytest.raises(LimitError, match='P = "hub"'):
+        hub.poll(0)
 
 
 def test_a_plan_is_made_again_when_one_constant_becomes_common(steps):

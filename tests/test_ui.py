@@ -302,7 +302,7 @@ def test_a_proof_opens_down_to_its_episode_and_an_absence_says_what_failed(page,
     submit(page, "Fact", "reaches(ledger, shop)")
     expect(page.locator(".verdict")).to_have_text("Does not hold")
     page.locator(".failed", has_text='current("ledger", "depends_on", "shop")').get_by_role("button").click()
-    expect(page.locator(".failed")).to_contain_text("edge(")
+    expect(page.get_by_text("never observed")).to_be_visible()
 
 
 def test_an_entity_has_a_timeline_and_operators_have_plans(page, ui):

@@ -26,7 +26,7 @@ class Closures:
 
     def change(self, added: Sequence[Rule], removed: Sequence[Rule]) -> tuple[list[Rule], list[Rule]]:
         """Returns the rules that now start to run, and those that stop. Adding stops none, and removing starts none."""
-        linear = {rule: form for rule in added if (form := _linearise(rule))}
+        linear = {rule: form for rule in added if (form := linearise(rule))}
         heads = dict.fromkeys(rule.head.relation for rule in (*added, *removed))
         closed = {*(rule.head.relation for rule in linear), *(head for head in heads if head in self._linear)}
         before = self._running([head for head in heads if head in closed])
@@ -52,12 +52,33 @@ class Closures:
                 running[form] = None
                 for steps in self.steps(head):
                     if steps != own:
-                        running[replace(rule, head=replace(rule.head, name=steps.name))] = None
+                        running[_for_steps(rule, steps)] = None
         return running
 
 
-def _linearise(rule: Rule) -> tuple[Rule, Relation] | None:
-    """Further columns must be alike in the head and both atoms, and the rest of the body may test only those."""
+def _steps(relation: Relation, start: int, end: int) -> Relation:
+    return Relation(f"steps of {relation.name} from column {start + 1} to {end + 1}", relation.arity)
+
+
+def _for_steps(rule: Rule, steps: Relation) -> Rule:
+    """A rule of symmetry need only turn the steps around. Were it to turn paths, each would become a step."""
+    head, atoms = rule.head, rule.atoms
+    if len(atoms) == 1 and atoms[0].relation == head.relation and not (rule.comparisons or rule.certain):
+        terms = atoms[0].terms
+        moved = [column for column, term in enumerate(terms) if term != head.terms[column]]
+        ends = [terms[column] for column in moved]
+        is_swap = len(moved) == 2 and ends[::-1] == [head.terms[column] for column in moved]
+        is_free = all(isinstance(term, Variable) and terms.count(term) == 1 for term in ends)
+        if is_swap and is_free and steps == _steps(head.relation, *moved):
+            atoms = (replace(atoms[0], name=steps.name),)
+    return replace(rule, head=replace(head, name=steps.name), atoms=atoms)
+
+
+def linearise(rule: Rule) -> tuple[Rule, Relation] | None:
+    """The linear form of a transitive rule, and its steps.
+
+    Further columns must be alike in the head and both atoms, and the rest of the body may test only those.
+    """
     head = rule.head.terms
     own = [position for position, atom in enumerate(rule.atoms) if atom.relation == rule.head.relation]
     for pair in combinations(own, 2) if not rule.certain else ():
@@ -73,6 +94,6 @@ def _linearise(rule: Rule) -> tuple[Rule, Relation] | None:
         others = variables([*rest, *(term for column, term in enumerate(head) if column not in (start, end))])
         joints = {term for term in (*ends, middle) if isinstance(term, Variable) and term not in others}
         if len(joints) == 3 and rule.atoms[first].terms[end] == middle:
-            step = replace(rule.atoms[last], name=f"steps of {rule.head.name} from column {start + 1} to {end + 1}")
+            step = replace(rule.atoms[last], name=_steps(rule.head.relation, start, end).name)
             return replace(rule, atoms=(*rule.atoms[:last], step, *rule.atoms[last + 1 :])), step.relation
     return None

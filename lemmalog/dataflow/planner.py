@@ -15,6 +15,7 @@ _STARTS_TRIED = 4
 _FEW_ROWS = 16
 _MOST_BRANCHES = 6
 _MANY_READERS = 8
+_SHORTLIST_ROWS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +95,12 @@ class _Route:
 
     def is_connected(self, source: Source) -> bool:
         return len(self.sources[source]) < len(source.names)
+
+    def is_shortlist(self, source: Source, other: Source) -> bool:
+        """Whether an atom only narrows what `other` binds, and has so few rows that trying each may beat a hub."""
+        is_plain = len(source.names) == len(source.atom.terms) and not source.atom.negated
+        is_small = source.arrangement.count <= min(_SHORTLIST_ROWS, other.arrangement.count // 4)
+        return is_plain and is_small and source.names <= self.sources[other] and source is not other
 
     def filter(self) -> None:
         """Add the comparisons whose variables are bound, those without arithmetic first."""
@@ -188,7 +195,8 @@ def _finish(route: _Route, statistics: Statistics) -> _Route:
     while ranked := _ranked(route, statistics):
         best = ranked[0]
         alike = (source for source in ranked if route.sources[source] & route.sources[best])
-        rivals = [source for source in alike if route.is_connected(source)][:_MOST_BRANCHES]
+        rivals = [source for source in alike if route.is_connected(source)]
+        rivals = [*rivals, *(source for source in route.sources if route.is_shortlist(source, best))][:_MOST_BRANCHES]
         if route.cost:  # which only the plans that compete with others have
             route.bindings *= statistics.matches(best.atom, best.arrangement, route.bound)
             route.cost += route.bindings

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from lemmalog.dataflow.closures import linearise
 from lemmalog.dataflow.kernels import inspection
 from lemmalog.dataflow.kernels.arrangement import Arrangement
 from lemmalog.dataflow.kernels.budget import ExhaustedError
@@ -117,6 +118,12 @@ class Backward:
         self.body = normalize(rule, variables(rule.head.terms) if rule.head.name in inlined else ())
         self.copy = next(split_aggregates(self.body)) if rule.aggregates else self.body
         self.heads = Search(self.copy, self.copy.head.terms, inlined)
+        self.stepwise = self.heads
+        """For a relation that a reader derives. Of a transitive rule, it finds only the cuts before a last step."""
+        is_plain = not any(isinstance(term, Operation) for term in terms_of(self.copy.comparisons))
+        if is_plain and (linear := linearise(self.copy)):
+            self.stepwise = Search(linear[0], self.copy.head.terms, inlined)
+            self.stepwise.body = self.copy
         if rule.aggregates:
             body, terms = self.body, list(group_of(self.body))
             if rule.is_timeline:
@@ -141,7 +148,7 @@ def _rank(table: Arrangement, symbols: Symbols, row: Row) -> tuple[int, int] | N
     ranks = [inspection.state(table, symbols, row)]
     for steps in table.mirrors:
         if rank := inspection.state(steps, symbols, row):
-            ranks.append(rank if steps.stratum is table.stratum else (rank[0], -1))
+            ranks.append(rank if steps.stratum is table.stratum else (rank[0], rank[1] + INTEGERS[0]))
     return min(filter(None, ranks), default=None)
 
 

@@ -134,7 +134,8 @@ class _Prover:
 
     def _best(self, fact: Fact, cost: int) -> Iterator[tuple[Backward, Solution]]:
         for rule in self._derivations.rules(fact.relation):
-            for solution in rule.heads.run(self._derivations.reader, fact.row).costing(cost):
+            search = rule.heads if self._derivations.is_stored(fact.relation) else rule.stepwise
+            for solution in search.run(self._derivations.reader, fact.row).costing(cost):
                 yield rule, solution
 
     def _fold(self, proof: Proof, rule: Backward, group: Solution) -> _Option:

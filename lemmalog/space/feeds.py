@@ -1,77 +1,25 @@
 """Subscriptions: what each watches, and the updates that wait for it.
 
-A goal that is a whole relation is watched where it is stored. Any other becomes a rule, whose head is its view.
 Subscribers pull. Nothing here waits for one, and one that falls too far behind gets a snapshot instead.
 """
 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from lemmalog.dataflow.kernels.arrangement import Arrangement
 from lemmalog.dataflow.kernels.symbols import Symbols
 from lemmalog.dataflow.kernels.zset import ZSet
-from lemmalog.dataflow.lowering import lower
 from lemmalog.errors import LimitError
-from lemmalog.language.inline import inline
-from lemmalog.language.normal import normalize
-from lemmalog.language.syntax import Atom, Operation, Relation, Rule, Term, terms_of, variables
-from lemmalog.limits import MAX_ARITY
+from lemmalog.language.syntax import Rule
 from lemmalog.results import ADDED, CLEARED, RETRACTED
 from lemmalog.space.sources import Unit
+from lemmalog.space.views import View
 
 _PART_BYTES = 500
-
-
-@dataclass
-class View:
-    """One goal of a subscription. `relation` holds its answers once `rules` are in the graph."""
-
-    relation: Relation
-    rules: Sequence[Rule]
-    name: str | None
-    """The relation, if the goal is a single atom."""
-    reads: Sequence[str]
-
-    @classmethod
-    def of(cls, goal: Rule, constants: Mapping[Term, Term], inlined: Mapping[str, Rule]) -> View:
-        """`constants` has the values of `bind`."""
-        single = goal.positives[0] if len(goal.positives) == len(goal.atoms) == 1 and not goal.comparisons else None
-        goal = inline(goal, inlined)
-        reads = [atom.name for atom in goal.atoms]
-        if single and single.terms == goal.head.terms and single.name not in inlined:
-            return cls(single.relation, (), single.name, reads)
-        goal, shared = _share(replace(goal, text=f"the subscription to {goal.text}"), constants)
-        own = _named(goal.substitute(constants))
-        return cls(own.head.relation, [*shared, *lower(normalize(own))], single.name if single else None, reads)
-
-
-def _named(goal: Rule) -> Rule:
-    body = ", ".join(map(str, (*goal.atoms, *goal.comparisons)))
-    return replace(goal, head=replace(goal.head, name=f"answers to {goal.head} :- {body}"))
-
-
-def _share(goal: Rule, constants: Mapping[Term, Term]) -> tuple[Rule, list[Rule]]:
-    """Let the subscriptions to a join that differ only in `bind` share it, with their values as one more atom.
-
-    Otherwise a change of an atom without those values would run the plan of each. Returns a goal for one's own rows.
-    """
-    computed = variables(term for term in terms_of([*goal.atoms, *goal.comparisons]) if isinstance(term, Operation))
-    joined = (term for term in terms_of(goal.positives) if term in constants and term not in computed)
-    given = tuple(dict.fromkeys(joined))
-    if all(not set(given).isdisjoint(atom.terms) for atom in goal.atoms):
-        return goal, []
-    if not given or len(given) + len(goal.head.terms) > MAX_ARITY:
-        return goal, []
-    goal = goal.substitute({term: value for term, value in constants.items() if term not in given})
-    wanted = Atom(f"parameters {', '.join(map(str, given))} of {_named(goal).head.name}", given)
-    head = replace(goal.head, terms=(*given, *goal.head.terms))
-    join = _named(replace(goal, head=head, atoms=(wanted, *goal.atoms)))
-    own = Rule(wanted, (), (), goal.text).substitute(constants)
-    return Rule(goal.head, (join.head,), (), goal.text), [own, *lower(normalize(join))]
 
 
 class Part(NamedTuple):

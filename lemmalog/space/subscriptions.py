@@ -3,6 +3,7 @@
 import reprlib
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 
 from lemmalog.dataflow.graph import Graph
 from lemmalog.dataflow.kernels.arrangement import Arrangement
@@ -12,10 +13,11 @@ from lemmalog.space import feeds
 from lemmalog.space.batches import Batches
 from lemmalog.space.budgets import EXHAUSTION
 from lemmalog.space.catalog import Catalog
-from lemmalog.space.feeds import Entry, Feed, View
+from lemmalog.space.feeds import Entry, Feed
 from lemmalog.space.goals import Bind, bound_goals
 from lemmalog.space.replay import replay
 from lemmalog.space.transactions import Transactions
+from lemmalog.space.views import View
 
 
 class Subscriptions:
@@ -78,20 +80,21 @@ class Subscriptions:
         if feed in self.feeds:
             self._transactions.commit()
             del self.feeds[feed]
-            tables = self._tables(feed)
-            feeds.unwatch(feed, tables)
-            self._graph.loose.update(tables)
-            self._batches.hold(feed.units(), False)
+            self._release(feed)
             self._transactions.tidy()
 
     def end_running(self, error: LimitError) -> bool:
-        """End the feeds whose goal the graph has just stopped. Returns whether there are any."""
+        """End the feeds whose goal the graph has just stopped. Returns whether there are any.
+
+        Those that share a join only get one of their own, so that the next try shows which is to blame.
+        """
         running = self._graph.running()
         blamed = [feed for feed in self.feeds if any(rule.text == running for rule in feed.rules())]
         for feed in blamed:
-            self.close(feed)
-            feed.error = error
-            feed.wake()
+            if not self._set_apart(feed):
+                self.close(feed)
+                feed.error = error
+                feed.wake()
         return bool(blamed)
 
     def restart_unreadable(self) -> None:
@@ -108,6 +111,26 @@ class Subscriptions:
         for feed in self.feeds:
             if feed.entries:
                 feed.fall_behind()
+
+    def _release(self, feed: Feed) -> None:
+        tables = self._tables(feed)
+        feeds.unwatch(feed, tables)
+        self._graph.loose.update(tables)
+        self._batches.hold(feed.units(), False)
+
+    def _set_apart(self, feed: Feed) -> bool:
+        """Returns whether the feed shared a join, and now has its own."""
+        if not any(view.apart for view in feed.views):
+            return False
+        apart = replace(feed, views=[view.apart() if view.apart else view for view in feed.views])
+        try:
+            self._batches.hold(apart.units(), True)
+        except LimitError:
+            return False
+        self._release(feed)
+        feed.views = apart.views
+        feeds.watch(feed, self._tables(feed))
+        return True
 
     def _tables(self, feed: Feed) -> list[Arrangement]:
         return [self._graph.table(view.relation) for view in feed.views]

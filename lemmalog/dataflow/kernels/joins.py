@@ -108,10 +108,9 @@ class Join(Step):
             run.budget.spend(count)
             self._match(run, frame, self._visible(out, pairs, view))
             return
-        if self.index is not None:
-            self._find_buckets(frame, out, count)
+        self._find_buckets(frame, out, count)
         for i in range(count):
-            size: i64 = self.table.count if self.index is None else out.sizes[i]
+            size: i64 = out.sizes[i]
             start: i64 = 0
             while start < size and not self._is_done(frame, i):
                 take: i64 = min(size - start, CHUNK - pairs)
@@ -135,8 +134,13 @@ class Join(Step):
     @cython.cfunc
     def _find_buckets(self, frame: Frame, out: Frame, count: i64) -> None:
         """Put each binding's bucket in `sizes` and `places`; the place of a bucket of one is its row."""
+        i: i64
+        if self.index is None:  # a scan
+            for i in range(count):
+                out.sizes[i] = self.table.count
+            return
         hash_rows(frame.cells, 1, self.key.at, self.key.count, count, out.sizes)
-        cython.cast(Index, self.index).find(out.sizes, count, out.sizes, out.places)
+        self.index.find(out.sizes, count, out.sizes, out.places)
 
     @cython.cfunc
     @cython.exceptval(check=False)  # type: ignore[no-untyped-call]
@@ -327,7 +331,7 @@ class Semijoin(Join):
 
 @cython.cclass
 class Intersect(Step):
-    """Several indexed atoms bind the same variables: each binding takes the branch that has the fewest candidates.
+    """Several atoms bind the same variable: each binding takes the branch that has the fewest candidates.
 
     A branch joins one of the atoms and looks up the others, so a hub on one side of a cyclic join is never scanned.
     """

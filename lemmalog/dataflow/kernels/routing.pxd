@@ -15,10 +15,10 @@ cdef class Router:
     cdef dict routes
     cdef list[Route] listed
     cdef Slots slots
-    cdef i64 sweeps
+    cdef i64 sweeps, placed
 
     cdef deal(self, Table table, Words rows, bint lost, Symbols symbols, list[Route] taken)
-    cdef _list(self, Symbols symbols)
+    cdef _place(self, Symbols symbols)
 
 cdef class Routes:
     cdef dict routers

@@ -30,21 +30,25 @@ class Route:
 
 
 class Router:
-    """The routes on one set of columns. `slots` finds them by hash, and is made anew if `sweeps` is out of date."""
+    """The routes on one set of columns.
+
+    `slots` finds the first `placed` of `listed` by hash, unless `sweeps` is out of date. A route that has lost its last
+    circuit stays listed for a while.
+    """
 
     def __init__(self, columns: tuple[int, ...], table: Table) -> None:
         self.key = new_words(columns)
         self.routes: dict[Row, Route] = {}
         self.listed: list[Route] = []
         self.slots = Slots(table.budget)
-        self.sweeps = -1
+        self.sweeps, self.placed = -1, 0
 
     def deal(self, table: Table, rows: Words, lost: Bool, symbols: Symbols, taken: list[Route]) -> None:
         hashes = cython.declare(Chunk)
         start: i64
         i: i64
-        if self.sweeps != symbols.sweeps:
-            self._list(symbols)
+        if self.sweeps != symbols.sweeps or self.placed < len(self.listed):
+            self._place(symbols)
         at: p_u32 = self.slots.at
         for start in range(0, rows.count, CHUNK):
             size: i64 = min(rows.count - start, CHUNK)
@@ -59,19 +63,20 @@ class Router:
                         (route.lost if lost else route.gained).append(rows.at[start + i])
                     slot = (slot + 1) & self.slots.mask
 
-    def _list(self, symbols: Symbols) -> None:
+    def _place(self, symbols: Symbols) -> None:
         hashes = cython.declare(Chunk)
         offsets: Words = new_words(range(self.key.count))
-        number: i64
-        route: Route
-        self.listed = list(self.routes.values())
-        self.slots.reset()
-        self.slots.reserve(4 * len(self.listed))  # so sparse that most other rows stop at their first slot
-        for number, route in enumerate(self.listed):
-            codes: Words = new_words([symbols.encode(value) for value in route.values])
-            hash_rows(codes.at, 0, offsets.at, offsets.count, 1, hashes)
-            self.slots.put(hashes[0], number + 1)
-        self.sweeps = symbols.sweeps
+        if self.sweeps != symbols.sweeps:  # which may have taken the codes
+            self.slots.clear()
+            self.sweeps, self.placed = symbols.sweeps, 0
+        self.slots.reserve(3 * len(self.listed))  # so sparse that most other rows stop at their first slot
+        while self.placed < len(self.listed):
+            route: Route = self.listed[self.placed]
+            if route.circuits:
+                codes: Words = new_words([symbols.encode(value) for value in route.values])
+                hash_rows(codes.at, 0, offsets.at, offsets.count, 1, hashes)
+                self.slots.put(hashes[0], self.placed + 1)
+            self.placed += 1
 
 
 class Routes:
@@ -91,7 +96,8 @@ class Routes:
                 self.routers[columns] = Router(columns, table)
             router: Router = self.routers[columns]
             if values not in router.routes:
-                router.routes[values], router.sweeps = Route(columns, values), -1
+                router.routes[values] = Route(columns, values)
+                router.listed.append(router.routes[values])
             route = router.routes[values]
         route.circuits.append(circuit)
         return route
@@ -101,7 +107,9 @@ class Routes:
         if route.columns and not route.circuits:
             router: Router = self.routers[route.columns]
             del router.routes[route.values]
-            router.listed, router.sweeps = [], -1
+            route.values = ()
+            if len(router.listed) > 2 * len(router.routes):
+                router.listed, router.sweeps = list(router.routes.values()), -1
             if not router.routes:
                 del self.routers[route.columns]
 
