@@ -105,6 +105,21 @@ def test_extremes_follow_a_large_group_as_it_shrinks(mem):
         assert mem.query("range(Low, High, N)") == ([(min(values), max(values), len(values))] if values else [])
 
 
+@pytest.mark.parametrize("keys", [50, 100_000, 10**9])
+def test_an_index_that_is_built_in_bulk_follows_later_changes(mem, keys):
+    rng = random.Random(keys)
+    arcs = {(rng.randrange(keys), number) for number in range(250_000)}
+    mem.load("arc", arcs)
+    for size in (1000, 150_000, 10):  # the first leaves dead rows for the index to pass over
+        gone = rng.sample(sorted(arcs), size)
+        new = [(start, -rng.randrange(10**6)) for start, _ in gone[::3]]
+        mem.apply([*(("arc", row, -1) for row in gone), *(("arc", row, +1) for row in new)])
+        arcs = arcs.difference(gone).union(new)
+        starts = {start for start, _ in gone[:20] + new[:20]}
+        found = {(start, end) for start in starts for (end,) in mem.query("arc(X, Y)", {"X": start})}
+        assert found == {row for row in arcs if row[0] in starts}
+
+
 def test_keys_whose_hashes_collide_stay_apart(mem):
     rows = [(number, (-number * 0x9E3779B1) % 2**32 - 2**28, number) for number in range(200)]
     rows = [row for row in rows if row[1] < 2**31]

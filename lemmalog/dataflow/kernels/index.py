@@ -13,13 +13,14 @@ import cython
 
 if not cython.compiled:
     from .budget import Budget
+    from .keys import Keys
     from .memory import new_buffer, new_words
     from .native import BURIED, CHUNK, NONE, POOLED, Chunk, i64, memcpy, memset, p_u8, p_u32, prefetch, u32
     from .slots import Slots, hash_rows
 
 _HEADER = cython.declare(i64, 2)
 _BULK = cython.declare(i64, 4096)
-_SAMPLED = cython.declare(u32, 64)
+_CACHED_KEYS = cython.declare(i64, 1 << 16)
 
 
 @cython.cfunc
@@ -55,6 +56,8 @@ class Index:
     def __init__(self, columns: tuple[int, ...], budget: Budget) -> None:
         self.columns = columns
         self.key = new_words(columns)
+        self.keys: Keys = Keys.__new__(Keys)
+        self.keys.columns = self.key
         self.slots = Slots(budget)
         self.pool_buffer = new_buffer(budget)
         self.pool = cython.cast(p_u32, self.pool_buffer.reserve(4 * _HEADER))
@@ -99,80 +102,70 @@ class Index:
 
     def add(self, cells: p_u32, arity: i64, flags: p_u8, count: i64) -> None:
         """Catch up with a table that now has `count` rows."""
+        self.keys.point(cells, arity, flags, count)
+        if count <= _BULK + 8 * self.indexed:
+            self._insert()
+            return
+        self.reset()
+        distinct: i64 = self.keys.estimate(self.pool_buffer.budget)
+        self.slots.reserve(distinct)
+        try:
+            if 10 * distinct < 9 * count:
+                if distinct > _CACHED_KEYS:
+                    self.keys.group()
+                self._make_buckets()
+            self._insert()
+        except BaseException:
+            self.slots.clear()
+            self.indexed = 0
+            raise
+        finally:
+            self.keys.grouped = None
+
+    def _insert(self) -> None:
         hashes = cython.declare(Chunk)
+        rows = cython.declare(Chunk)
         slots = cython.declare(Chunk)
         i: i64
-        if count > _BULK + 8 * self.indexed:
-            self.reset()
-            self._make_room(cells, arity, flags, count)
-        while self.indexed < count:
-            size: i64 = min(count - self.indexed, CHUNK)
+        while self.indexed < self.keys.count:
+            size: i64 = self.keys.read(self.indexed, hashes, rows)
             self.slots.reserve(size)
             at: p_u32 = self.slots.at
-            hash_rows(cells + self.indexed * arity, arity, self.key.at, self.key.count, size, hashes)
             self._probe_all(hashes, size, slots)
             for i in range(size):
-                row: u32 = self.indexed
                 slot: p_u32 = at + 2 * _probe(at, self.slots.mask, slots[i], hashes[i])
-                if flags[row] & BURIED:
+                if rows[i] == NONE:
                     pass
                 elif not slot[1] & ~POOLED:
                     self.slots.used += not slot[1]
-                    slot[0], slot[1] = hashes[i], row + 1
+                    slot[0], slot[1] = hashes[i], rows[i] + 1
                 else:
                     bucket: p_u32 = _bucket(self.pool, slot[1])
                     if bucket[_HEADER + bucket[0]] != NONE or slot[1] < POOLED:
                         bucket = _move(self, slot)
-                    bucket[_HEADER + bucket[0]] = row
+                    bucket[_HEADER + bucket[0]] = rows[i]
                     bucket[0] += 1
                 self.indexed += 1
 
-    def _make_room(self, cells: p_u32, arity: i64, flags: p_u8, count: i64) -> None:
-        """Give an empty index its slots, and buckets that fit. A slot whose one row is to come is just POOLED."""
+    def _make_buckets(self) -> None:
+        """Give an empty index buckets that fit. A slot whose one row is to come is just POOLED."""
         hashes = cython.declare(Chunk)
-        slots = cython.declare(Chunk)
-        keys: i64 = self._estimate_keys(cells, arity, count)
-        start: i64
-        i: i64
-        self.slots.reserve(keys)
-        if 10 * keys > 9 * count:
-            return
+        rows = cython.declare(Chunk)
         at: p_u32
-        try:
-            for start in range(0, count, CHUNK):
-                size: i64 = min(count - start, CHUNK)
-                self.slots.reserve(size)
-                at = self.slots.at
-                hash_rows(cells + start * arity, arity, self.key.at, self.key.count, size, hashes)
-                self._probe_all(hashes, size, slots)
-                for i in range(size):
-                    if not flags[start + i] & BURIED:
-                        slot: p_u32 = at + 2 * _probe(at, self.slots.mask, slots[i], hashes[i])
-                        self.slots.used += not slot[1]
-                        slot[0], slot[1] = hashes[i], slot[1] + 1
-            at = self.slots.at
-            for i in range(cython.cast(i64, self.slots.mask) + 1):
-                at[2 * i + 1] = self._new_bucket(at[2 * i + 1]) if at[2 * i + 1] > 1 else at[2 * i + 1] * POOLED
-        except BaseException:
-            self.slots.clear()
-            raise
-
-    def _estimate_keys(self, cells: p_u32, arity: i64, count: i64) -> i64:
-        """From the distinct hashes in one part of their range."""
-        hashes = cython.declare(Chunk)
-        seen: Slots = Slots(self.pool_buffer.budget)
         start: i64
         i: i64
-        for start in range(0, count, CHUNK):
-            size: i64 = min(count - start, CHUNK)
-            seen.reserve(size)
-            hash_rows(cells + start * arity, arity, self.key.at, self.key.count, size, hashes)
+        for start in range(0, self.keys.count, CHUNK):
+            size: i64 = self.keys.read(start, hashes, rows)
+            self.slots.reserve(size)
+            at = self.slots.at
             for i in range(size):
-                if hashes[i] <= NONE // _SAMPLED:
-                    hashed: u32 = hashes[i] * _SAMPLED
-                    if not seen.at[2 * _probe(seen.at, seen.mask, hashed >> seen.shift, hashed) + 1]:
-                        seen.put(hashed, 1)
-        return min(seen.used * _SAMPLED, count)
+                if rows[i] != NONE:
+                    slot: p_u32 = at + 2 * _probe(at, self.slots.mask, hashes[i] >> self.slots.shift, hashes[i])
+                    self.slots.used += not slot[1]
+                    slot[0], slot[1] = hashes[i], slot[1] + 1
+        at = self.slots.at
+        for i in range(cython.cast(i64, self.slots.mask) + 1):
+            at[2 * i + 1] = self._new_bucket(at[2 * i + 1]) if at[2 * i + 1] > 1 else at[2 * i + 1] * POOLED
 
     def _new_bucket(self, capacity: i64) -> u32:
         """The payload of an empty one at the end of the pool."""

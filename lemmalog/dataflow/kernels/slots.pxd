@@ -14,6 +14,7 @@ cdef class Slots:
     cdef _rebuild(self, i64 wanted, bint keep)
     cdef u32 seek(self, u32 hashed, u32 payload) noexcept
     cdef void put(self, u32 hashed, u32 payload) noexcept
+    cdef void add(self, u32 hashed) noexcept
     cdef remove(self, u32 slot)
 
 cdef u32 mix(u32 word) noexcept

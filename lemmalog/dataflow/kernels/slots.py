@@ -96,6 +96,14 @@ class Slots:
         self.at[2 * slot], self.at[2 * slot + 1] = hashed, payload
         self.used += 1
 
+    def add(self, hashed: u32) -> None:
+        """For a set of hashes, which must have room for one more."""
+        slot: i64 = hashed >> self.shift
+        while self.at[2 * slot + 1] and self.at[2 * slot] != hashed:
+            slot = (slot + 1) & self.mask
+        self.used += not self.at[2 * slot + 1]
+        self.at[2 * slot], self.at[2 * slot + 1] = hashed, 1
+
     def remove(self, slot: u32) -> None:
         """Empty a slot, and move later entries back so that no probe stops short of them."""
         at: p_u32 = self.at
