@@ -20,7 +20,7 @@ Scores = NDArray[np.float64]
 Weights = Mapping[Hashable, float]
 
 _POSTINGS, _LEAST_POSTINGS = 30_000, 3000  # that a search reads in all, and of any one key
-_SURPLUS = 2
+_SURPLUS = 1.25
 _MOST_KEYS = 64
 _K1, _B = 1.2, 0.5
 
@@ -36,7 +36,7 @@ def best(documents: Numbers, scores: NDArray[Any], count: int) -> Numbers:
 
 def within(sizes: NDArray[Any], room: int) -> NDArray[np.bool_]:
     """Of hits in order: the first, which give the layout a choice, and any that is smaller than all before it."""
-    filled = np.cumsum(np.where(sizes <= room, sizes, 0))
+    filled = np.cumsum(np.minimum(sizes, room // 8 + 1) * (sizes <= room))  # a long one may well be passed over
     return (filled <= _SURPLUS * room) | (np.diff(np.minimum.accumulate(sizes), prepend=room + 1) < 0)
 
 

@@ -28,7 +28,7 @@ if not cython.compiled:
     from .folds import Fold, new_fold
     from .heap import CostBag
     from .memory import Words, new_words
-    from .native import GAIN, LOSS, NONE, PENDING, STAMPS, TALLIES, Bool, i64, memcpy, p_u32, u32
+    from .native import GAIN, LOSS, NONE, PENDING, STAMPS, TALLIES, Bool, PyObject_GC_UnTrack, i64, memcpy, p_u32, u32
     from .symbols import Symbols, decode
 
 # Roughly what the Python objects take, for the memory budget.
@@ -158,6 +158,8 @@ class Aggregate(Sink):
         if group is None:
             group = self.states[number] = Group.__new__(Group)
             group.folds = [new_fold(function, width) for function, width in self.functions]
+            PyObject_GC_UnTrack(group)  # neither is in a cycle
+            PyObject_GC_UnTrack(group.folds)
         group.entries += weight
         if not group.entries:
             del self.states[number]

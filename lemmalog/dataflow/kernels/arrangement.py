@@ -26,6 +26,7 @@ if not cython.compiled:
         LOGGED,
         LOST,
         OTHERS,
+        PRICED,
         Bool,
         Undo,
         i64,
@@ -107,6 +108,7 @@ class Arrangement(Table):
             self.weigh()
         if self.costs:
             self.costs[row] = cost
+            self.flags[row] |= PRICED
         if present != (self.flags[row] & KEPT):
             self.flags[row] ^= KEPT
             self.kept += 1 if present else -1
@@ -120,11 +122,11 @@ class Arrangement(Table):
         row: u32
         for i in range(self.log_start, self.logged):
             row = self.log[i].row
-            if self.costs and i + 16 < self.logged:
+            if i + 16 < self.logged and self.flags[self.log[i + 16].row] & PRICED:
                 prefetch(self.costs + self.log[i + 16].row)
             before: u8 = self.log[i].flags & KEPT
             after: u8 = self.flags[row] & KEPT
-            if before == after and not (before and self.costs and self.costs[row] != self.log[i].cost):
+            if before == after and not (before and self.flags[row] & PRICED and self.costs[row] != self.log[i].cost):
                 continue
             if before:
                 self.lost.append(row)

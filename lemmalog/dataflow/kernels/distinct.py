@@ -30,6 +30,7 @@ if not cython.compiled:
         MAX_COST,
         NONE,
         PENDING,
+        PRICED,
         RELABEL,
         Bool,
         Chunk,
@@ -248,6 +249,7 @@ class Distinct(Sink):
                 table.stamps[row] = stamp
             if table.costs:
                 table.costs[row] = table.others[row]
+                table.flags[row] |= PRICED
             frontier[promoted] = row
             promoted += 1
         self.near.count, table.gained.count = waiting, promoted

@@ -202,14 +202,14 @@ class Fixpoint(Stratum):
 
     @cython.cfunc
     def _advance(self) -> Bool:
-        """Bring the cheapest quarter of the far rows near. Promoting cheap rows first makes relabelling rare."""
+        """Bring the cheapest eighth of the far rows near. Promoting cheap rows first makes relabelling rare."""
         costs: Heap = Heap.__new__(Heap)  # negated
         distinct: Distinct
         for distinct in self.distincts:
             distinct.sample_far(costs)
         if not costs.count:
             return False
-        for _ in range(costs.count >> 2):
+        for _ in range(costs.count >> 3):
             costs.pop()
         for distinct in self.distincts:
             distinct.advance(-costs.at[0])

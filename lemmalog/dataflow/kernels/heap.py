@@ -6,7 +6,7 @@ import cython
 
 if not cython.compiled:
     from .memory import Buffer
-    from .native import i64, p_i64
+    from .native import PyObject_GC_UnTrack, i64, p_i64
 
 
 class Heap(Buffer):
@@ -40,21 +40,28 @@ class Heap(Buffer):
         return greatest
 
 
+@cython.cfunc
+def _new_heap() -> Heap:
+    heap: Heap = Heap.__new__(Heap)
+    PyObject_GC_UnTrack(heap)  # it is in no cycle, and so many would bring on a full collection
+    return heap
+
+
 class CostBag:
     """A cost that is removed waits in a heap of its own, until it is the dearest or those are many."""
 
     def __init__(self) -> None:
-        self.added: Heap = Heap.__new__(Heap)
-        self.removed: Heap = Heap.__new__(Heap)
+        self.added, self.removed = _new_heap(), _new_heap()
+        PyObject_GC_UnTrack(self)
 
     def add(self, cost: i64, weight: i64) -> None:
         (self.added if weight > 0 else self.removed).push(cost)
         if 2 * self.removed.count > self.added.count + 8:
-            left: Heap = Heap.__new__(Heap)
+            left: Heap = _new_heap()
             left.reserve(8 * self.added.count)
             while self.dearest():
                 left.push(self.added.pop())
-            self.added, self.removed = left, Heap.__new__(Heap)
+            self.added, self.removed = left, _new_heap()
 
     def dearest(self) -> i64:
         """0 if there is none."""

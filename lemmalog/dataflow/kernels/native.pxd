@@ -61,6 +61,7 @@ cdef enum:
     PENDING = 8
     LOGGED = 16
     BURIED = 32
+    PRICED = 64
 
     LOSS = 0
     RETURN = 1

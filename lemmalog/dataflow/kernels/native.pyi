@@ -66,6 +66,7 @@ LOST: int  # present before it; with GAINED, at another cost
 GAINED: int  # present after it
 PENDING: int  # queued to be withdrawn or promoted
 LOGGED: int  # saved in the undo log by this transaction
+PRICED: int  # its cost may have been set since it was saved
 BURIED: int  # dead for good: the same cells would get a new row
 
 # The phases in which a plan runs; fixpoint.py tells what they do.
