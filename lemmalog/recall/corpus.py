@@ -112,20 +112,23 @@ class Corpus:
                 documents = self.having(key, max(left // 2, _LEAST_POSTINGS))
                 left -= len(documents)
                 if len(documents) < len(postings := self._postings.get(key, ())):
-                    older, every = np.concatenate(found)[:exact], self.having(key, len(postings))
+                    older, every = np.concatenate(found)[:exact].astype(np.int32), self.having(key, len(postings))
                     older = older[older < documents[0]]
                     scratch[older[every[every.searchsorted(older)] == older]] += weights[key]
+                documents = documents.astype(np.intp)  # which each use as an index would do again
                 before = scratch[documents]
-                found.append(documents[(before == 0) & np.append(documents[1:] != documents[:-1], True)[: len(before)]])
+                is_new = before == 0
+                is_new[1:] &= documents[1:] != documents[:-1]
+                found.append(documents[is_new])
                 scratch[documents] = before + weights[key]
             documents = np.concatenate(found)
             sums = scratch[documents]
         finally:
             for documents_found in found:
                 scratch[documents_found] = 0
-        lengths = view(self._lengths)[documents]
-        scores = sums / (1 + _K1 * (1 - _B + _B * lengths * (self.size / max(self._total, 1))))
-        return documents[lengths > 0], scores[lengths > 0]
+        lengths, documents = view(self._lengths)[documents], documents.astype(np.int32)
+        scores = sums / (lengths * (_K1 * _B * self.size / max(self._total, 1)) + (1 + _K1 * (1 - _B)))
+        return (documents, scores) if self.size == len(self._lengths) else (documents[lengths > 0], scores[lengths > 0])
 
     def counts(self, keys: Iterable[Hashable], documents: Numbers) -> NDArray[Any]:
         """For each key, which some document must have, how often each of these has it."""

@@ -62,6 +62,7 @@ class Episodes:
         self._analyzer, self._corpus = analyzer, Corpus()
         self.all: list[Episode] = []
         self.numbers: dict[str, int] = {}
+        self._longest = 0
         self._speakers: dict[str, int] = {}
         self._named: dict[str, set[str]] = {}
         """The speakers that have each word in their name."""
@@ -91,6 +92,7 @@ class Episodes:
         )
         for column, value in zip(self._columns.values(), values, strict=True):
             column.append(value)
+        self._longest = max(self._longest, self._columns["size"][-1])
 
     def topic(self, question: str, aliases: Sequence[Value] = ()) -> Topic:
         """The `aliases` of the names in a question count as part of it."""
@@ -193,9 +195,9 @@ class Episodes:
                 documents, scores = documents[kept := column["at"][documents] <= until], scores[kept]
             if len(documents) > size and (speakers or periods):
                 scores = scores * (1 + self._are_by(speakers, documents) + 2 * self._are_in(periods, documents))
-            fits = column["size"][documents] <= room  # so that no number of long ones can crowd the others out
-            if fits.all():
+            if self._longest <= room:
                 return best(documents, scores, size)
+            fits = column["size"][documents] <= room  # so that no number of long ones can crowd the others out
             return np.append(best(documents[fits], scores[fits], size), best(documents[~fits], scores[~fits], 5))
 
         parts = [top(*self._corpus.gather(weights, _EXACT))]
