@@ -12,6 +12,11 @@ BUILT_IN = frozenset(
 _SEPARATORS = b" \t_-."
 
 
+def whole(name: str, arity: int) -> str:
+    """The goal that gives all of a relation. Its columns are X0, X1 and so on."""
+    return f"{name}({', '.join(f'X{column}' for column in range(arity))})"
+
+
 def fold(name: str) -> str:
     """What the spellings of a name have in common."""
     return _folded(name).decode(errors="surrogatepass")

@@ -5,11 +5,11 @@ from importlib import resources
 
 import click
 
-from lemmalog.cli.session import Session, space_options
+from lemmalog.cli.session import Session, embedder_option, space_options
 
 
 @click.command()
-@click.option("--embedder", metavar="NAME", envvar="LEMMALOG_EMBEDDER", show_envvar=True, help="Rank by meaning too.")
+@embedder_option
 @click.option(
     "--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="warning", show_default=True
 )

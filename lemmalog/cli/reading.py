@@ -9,7 +9,7 @@ import click
 
 from lemmalog import texts
 from lemmalog.cli.printing import json_option, replying, show, text_argument, time_option
-from lemmalog.cli.session import Command, Session, space_options
+from lemmalog.cli.session import Command, Session, embedder_option, space_options
 from lemmalog.client.blocking import Client
 from lemmalog.desk import pasted, replies, surveys
 from lemmalog.desk.replies import Reply
@@ -57,7 +57,7 @@ def count(mem: Client, goal: str, **options: Any) -> Reply:
 @click.option("--budget", default=1000, show_default=True, help="In tokens.")
 @click.option("--since", type=int, metavar="EPOCH", help="Add what has changed after it.")
 @_valid_at
-@click.option("--embedder", metavar="NAME", envvar="LEMMALOG_EMBEDDER", show_envvar=True, help="Rank by meaning too.")
+@embedder_option
 @partial(replying, client_option="embedder")
 def context(mem: Client, query: str, **options: Any) -> Reply:
     """Recall what bears on a question."""

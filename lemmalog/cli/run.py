@@ -21,6 +21,7 @@ from lemmalog.language.parser import parse_goal, parse_program
 from lemmalog.language.program import Program
 from lemmalog.language.syntax import NOW, Atom, Rule
 from lemmalog.limits import Limits
+from lemmalog.names import whole
 from lemmalog.results import Answer, Batch
 
 _DELAY = 1.0
@@ -162,7 +163,7 @@ def _answers(goals: Sequence[Rule]) -> list[Result]:
 def _derived(clauses: Sequence[Rule], relations: dict[str, list[Column]]) -> list[Result]:
     results = []
     for name in sorted({clause.head.name for clause in clauses if not (clause.is_fact or clause.is_integrity)}):
-        goal = f"{name}({', '.join(f'X{at}' for at in range(len(relations[name])))})"
+        goal = whole(name, len(relations[name]))
         names = [next(iter(column.names), "") for column in relations[name]]
         results.append(Result(name, goal, names, is_relation=True))
     return results

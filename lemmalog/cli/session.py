@@ -22,6 +22,10 @@ _SPACE_OPTIONS = [
     click.option("--bare", is_flag=True, help="If the space is new, make it plain Datalog."),
 ]
 
+embedder_option = click.option(
+    "--embedder", metavar="NAME", envvar="LEMMALOG_EMBEDDER", show_envvar=True, help="Rank by meaning too."
+)
+
 Command = Callable[..., Any]
 
 

@@ -5,7 +5,7 @@ one *step* at a time gives the same rows and confidences, and derives each once 
 helper relation: they have the facts of `p`, and whatever its other rules derive.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import combinations
 
@@ -28,8 +28,9 @@ class Closures:
         """Returns the rules that now start to run, and those that stop. Adding stops none, and removing starts none."""
         linear = {rule: form for rule in added if (form := linearise(rule))}
         heads = dict.fromkeys(rule.head.relation for rule in (*added, *removed))
-        closed = {*(rule.head.relation for rule in linear), *(head for head in heads if head in self._linear)}
-        before = self._running([head for head in heads if head in closed])
+        closing = {rule.head.relation for rule in linear}
+        closed = dict.fromkeys(head for head in heads if head in closing or head in self._linear)
+        before = self._running(closed)
         for rule in added:
             self._rules.setdefault(rule.head.relation, {})[rule] = None
             if rule in linear:
@@ -40,11 +41,11 @@ class Closures:
                     del own[rule]
                     if not own:
                         del held[rule.head.relation]
-        after = self._running([head for head in heads if head in closed])
+        after = self._running(closed)
         new, gone = ([rule for rule in rules if rule.head.relation not in closed] for rules in (added, removed))
         return new + [rule for rule in after if rule not in before], gone + [r for r in before if r not in after]
 
-    def _running(self, heads: Sequence[Relation]) -> dict[Rule, None]:
+    def _running(self, heads: Iterable[Relation]) -> dict[Rule, None]:
         running: dict[Rule, None] = {}
         for head in heads:
             for rule in self._rules.get(head, ()):

@@ -9,16 +9,12 @@ from lemmalog.client.blocking import Client
 from lemmalog.desk.advice import has_prelude
 from lemmalog.desk.replies import Reply, batches, heads, or_else
 from lemmalog.errors import LimitError, UsageError
-from lemmalog.names import BUILT_IN
+from lemmalog.names import BUILT_IN, whole
 from lemmalog.results import Update
 from lemmalog.times import show_time
 from lemmalog.values import show_value
 
 _MOST_OBSERVED = 200
-
-
-def whole(name: str, arity: int) -> str:
-    return f"{name}({', '.join(f'X{column}' for column in range(arity))})"
 
 
 def own_relations(mem: Client) -> tuple[dict[str, int], dict[str, int]]:

@@ -14,6 +14,7 @@ from lemmalog.dataflow.kernels import inspection
 from lemmalog.dataflow.kernels.arrangement import Arrangement
 from lemmalog.dataflow.kernels.zset import ZSet
 from lemmalog.memory.drafts import Episode, Observation
+from lemmalog.names import whole
 from lemmalog.recall.episodes import Episodes
 from lemmalog.recall.facts import ALWAYS, NEVER, TRIPLE, Facts, Spells
 from lemmalog.recall.terms import Analyzer
@@ -45,7 +46,7 @@ def is_findable(row: Row) -> bool:
 
 
 def whole_goal(space: Space, name: str) -> str:
-    return f"{name}({', '.join(f'X{column}' for column in range(space.catalog.arity(name) or 0))})"
+    return whole(name, space.catalog.arity(name) or 0)
 
 
 def _written_to(space: Space) -> dict[str, Arrangement]:

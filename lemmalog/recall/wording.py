@@ -1,5 +1,6 @@
 """How a context words a fact, and that it does not hold."""
 
+from lemmalog import texts
 from lemmalog.memory import lines
 from lemmalog.memory.drafts import rows
 from lemmalog.recall.facts import TRIPLE, Spell
@@ -12,7 +13,7 @@ def show_fact(space: Space, relation: str, row: Row, confidence: float) -> str:
     if relation == TRIPLE and space.catalog.prelude.source:
         line = lines.show(row[0], show_value(row[1]), row[2], float(f"{confidence:.3g}"))
         return line if line[0].isalnum() or line[0] == '"' else f"- {line}"
-    return f"{relation}({', '.join(map(show_value, row))})" + (f" [{confidence:.3g}]" if confidence < 1 else "")
+    return texts.fact(relation, row, confidence)
 
 
 def standing(space: Space, triple: Row, spell: Spell, at: int) -> str:
