@@ -173,6 +173,7 @@ def test_open_keeps_the_token_out_of_the_browsers_arguments(daemon, tmp_path):
         f'#!/bin/sh\necho "$1" > {tmp_path}/new; mv {tmp_path}/new {tmp_path}/url'
     )
     browser.chmod(0o700)
+    daemon.connect("opened").close()
     command = [sys.executable, "-P", "-m", "lemmalog", "ui", "--address", daemon.address, "--space", "opened", "--open"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | {"BROWSER": str(browser)}) as ui:
         try:

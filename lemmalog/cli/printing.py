@@ -22,7 +22,7 @@ def time_option(name: str, meaning: str) -> Callable[[Command], Command]:
     return click.option(name, metavar="TIME", callback=lambda *given: read_time(given[2]), help=meaning)
 
 
-def text_argument(name: str, option: str | None = None) -> Callable[[Command], Command]:
+def text_argument(name: str) -> Callable[[Command], Command]:
     """The text is an argument, or the value of an option of the same name, or else standard input."""
 
     def decorate(command: Command) -> Command:
@@ -31,17 +31,15 @@ def text_argument(name: str, option: str | None = None) -> Callable[[Command], C
             if given_text is not None and options[name] is not None:
                 raise click.UsageError(f"Pass {name.upper()} only once.")
             text = options[name] if given_text is None else given_text
-            return command(*arguments, **options | {name: read_input(name) if text in (None, "-") else text})
+            return command(*arguments, **options | {name: _read_input(name) if text in (None, "-") else text})
 
-        as_option = click.option(
-            option or f"--{name}", "given_text", metavar=name.upper(), help="The same as the argument."
-        )
+        as_option = click.option(f"--{name}", "given_text", metavar=name.upper(), help="The same as the argument.")
         return click.argument(name, required=False)(as_option(with_text))
 
     return decorate
 
 
-def read_input(name: str) -> str:
+def _read_input(name: str) -> str:
     if sys.stdin.isatty():
         raise click.UsageError(f"Missing {name.upper()}: pass it as an argument, or on standard input.")
     try:
@@ -50,14 +48,14 @@ def read_input(name: str) -> str:
         raise DataError("standard input is not UTF-8", "convert it, as with iconv") from None
 
 
-def replying(command: Callable[..., Reply], client_option: str | None = None) -> Command:
-    """Pass a command its space, and print its reply. One of its options may be for the connection instead."""
+def replying(command: Callable[..., Reply], create: bool = True) -> Command:
+    """Pass a command its space, and print its reply. An `--embedder` is for the connection."""
 
     @json_option
     @space_options
     @wraps(command)
-    def with_space(session: Session, as_json: bool, **options: Any) -> None:
-        with session.connect(**{client_option: options.pop(client_option)} if client_option else {}) as mem:
+    def with_space(session: Session, as_json: bool, embedder: str | None = None, **options: Any) -> None:
+        with session.connect(create, embedder=embedder) as mem:
             show(command(mem, **options), as_json)
 
     return with_space

@@ -25,6 +25,7 @@ def _bindings(context: click.Context, parameter: click.Parameter, pairs: tuple[s
 
 _bind = click.option("--bind", multiple=True, metavar="NAME=VALUE", callback=_bindings, help="Give a variable a value.")
 _valid_at = time_option("--valid-at", "What held at this time.")
+_reading = partial(replying, create=False)
 
 
 def _times(command: Command) -> Command:
@@ -35,7 +36,7 @@ def _times(command: Command) -> Command:
 @text_argument("goal")
 @_bind
 @_times
-@replying
+@_reading
 def query(mem: Client, **options: Any) -> Reply:
     """Answer a goal, such as 'current("Alice", R, O)'."""
     return replies.query(mem, **options)
@@ -45,7 +46,7 @@ def query(mem: Client, **options: Any) -> Reply:
 @text_argument("goal")
 @_bind
 @_times
-@replying
+@_reading
 def count(mem: Client, goal: str, **options: Any) -> Reply:
     """Count the answers of a goal."""
     number = mem.count(pasted.goal(goal), **options)
@@ -58,7 +59,7 @@ def count(mem: Client, goal: str, **options: Any) -> Reply:
 @click.option("--since", type=int, metavar="EPOCH", help="Add what has changed after it.")
 @_valid_at
 @embedder_option
-@partial(replying, client_option="embedder")
+@_reading
 def context(mem: Client, query: str, **options: Any) -> Reply:
     """Recall what bears on a question."""
     return replies.context(mem, query, **options)
@@ -67,7 +68,7 @@ def context(mem: Client, query: str, **options: Any) -> Reply:
 @click.command()
 @text_argument("fact")
 @_times
-@replying
+@_reading
 def why(mem: Client, **options: Any) -> Reply:
     """Prove a fact. Exits with 1 if it does not hold."""
     return replies.why(mem, **options)
@@ -76,7 +77,7 @@ def why(mem: Client, **options: Any) -> Reply:
 @click.command()
 @text_argument("fact")
 @_times
-@replying
+@_reading
 def why_not(mem: Client, **options: Any) -> Reply:
     """Show how close each rule comes to a fact."""
     return replies.why_not(mem, **options)
@@ -85,7 +86,7 @@ def why_not(mem: Client, **options: Any) -> Reply:
 @click.command()
 @text_argument("fact")
 @_times
-@replying
+@_reading
 def evidence(mem: Client, **options: Any) -> Reply:
     """List the sources under a fact."""
     return replies.evidence(mem, **options)
@@ -99,7 +100,7 @@ def evidence(mem: Client, **options: Any) -> Reply:
 @click.option("--rules", metavar="RULES")
 @_bind
 @time_option("--ts", "When they are observed or end.  [default: now]")
-@replying
+@_reading
 def what_if(mem: Client, **options: Any) -> Reply:
     """Answer a goal after changes that are not stored."""
     return replies.what_if(mem, **options)
@@ -108,28 +109,28 @@ def what_if(mem: Client, **options: Any) -> Reply:
 @click.command()
 @click.argument("entity")
 @click.argument("relation", required=False)
-@replying
+@_reading
 def history(mem: Client, **options: Any) -> Reply:
     """List all that was said of an entity."""
     return replies.history(mem, **options)
 
 
 @click.command()
-@replying
+@_reading
 def escalations(mem: Client) -> Reply:
     """List the open conflicts."""
     return replies.escalations(mem)
 
 
 @click.command()
-@replying
+@_reading
 def batches(mem: Client) -> Reply:
     """List the installed rules."""
     return replies.batches(mem)
 
 
 @click.command()
-@replying
+@_reading
 def schema(mem: Client) -> Reply:
     """Show the relations, their sizes and the rules."""
     return surveys.schema(mem)
@@ -138,7 +139,7 @@ def schema(mem: Client) -> Reply:
 @click.command()
 @click.argument("relation", required=False)
 @click.option("--pred", metavar="RELATION", help="The same as the argument.")
-@replying
+@_reading
 def dump(mem: Client, relation: str | None, pred: str | None) -> Reply:
     """List the facts of a relation, or the current and derived ones."""
     return surveys.dump(mem, relation or pred)
@@ -146,14 +147,14 @@ def dump(mem: Client, relation: str | None, pred: str | None) -> Reply:
 
 @click.command()
 @click.option("--since", default=0, metavar="EPOCH", show_default=True)
-@replying
+@_reading
 def changes(mem: Client, since: int) -> Reply:
     """List the changes of facts after an epoch."""
     return surveys.changes(mem, since)
 
 
 @click.command()
-@replying
+@_reading
 def explain(mem: Client) -> Reply:
     """Show the operator graph, with sizes and times."""
     explanation = mem.explain()
@@ -171,7 +172,11 @@ def watch(
 ) -> None:
     """Print the answers of goals, and then each change, until interrupted."""
     goals = tuple(map(pasted.goal, goals))
-    with suppress(KeyboardInterrupt), session.connect() as mem, mem.subscribe(goals, bind=bind, since=since) as feed:
+    with (
+        suppress(KeyboardInterrupt),
+        session.connect(create=False) as mem,
+        mem.subscribe(goals, bind=bind, since=since) as feed,
+    ):
         show(Reply(None, (), texts.remarks(feed)), as_json=False)
         columns = {goal: _columns(goal, bind or {}) for goal in goals}
         for number, update in enumerate(feed):

@@ -11,13 +11,12 @@ import click
 from lemmalog.cli.fields import one_line
 from lemmalog.cli.files import Headers
 from lemmalog.cli.session import Session, space_options
-from lemmalog.client.blocking import Client, attach
+from lemmalog.client.blocking import Client
 from lemmalog.errors import UsageError
 from lemmalog.times import check_time
 from lemmalog.transfer import exporting
 from lemmalog.transfer.inputs import EXTENSIONS
 from lemmalog.transfer.parts import Options, Report
-from lemmalog.values import check_space_name
 
 _FORMATS = ["csv", "tsv", "jsonl", "lines", "dump"]
 _SHOWN_OF_A_KIND = 5
@@ -129,7 +128,8 @@ def export(
         raise click.UsageError("a dump is of the whole space; choose another format for --relation or --query")
     if not (chosen or format_ == "lines") and any(time is not None for time in times.values()):
         raise click.UsageError("--valid-at and --known-at need --relation, --query or the line protocol")
-    with _existing(session) as client:
+    session.check_space()  # even the default one, lest an empty export replace a good file
+    with session.connect() as client:
         goal = query if relation is None else exporting.goal_of(client, relation)
         if goal is None and format_ != "dump" and client.relations().get("observation") != 9:
             raise UsageError("a bare space has no observations", "pass --relation or --query, or export a dump")
@@ -157,14 +157,3 @@ def _format_of(file: str, chosen: bool) -> str:
     if found is None or found not in _FORMATS:
         raise click.UsageError(f"no format is written as {extension}; pass --format, or name the file .csv or .dump")
     return found
-
-
-def _existing(session: Session) -> Client:
-    """Connecting would make the space, and a misspelt name would then give an empty file."""
-    target = session.target()
-    target.start()
-    with attach(target.address, session.key, session.server_key, timeout=30) as daemon:
-        if check_space_name(session.space) not in (names := daemon.spaces()):
-            fix = f"pass --space with one of {', '.join(names[:20])}" if names else "write something to it first"
-            raise UsageError(f"there is no space {session.space!r}", fix)
-    return session.connect()

@@ -19,7 +19,11 @@ def ui(session: Session, port: int, launch: bool) -> None:
     from lemmalog.ui.server import Site
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with Site(port) as site, session.connect(reconnect=_RECONNECT_SECONDS) as client, suppress(KeyboardInterrupt):
+    with (
+        Site(port) as site,
+        session.connect(create=False, reconnect=_RECONNECT_SECONDS) as client,
+        suppress(KeyboardInterrupt),
+    ):
         client.revive = None  # an open tab must not undo `lemmalog stop`
         click.echo(site.url)
         click.echo("Whoever has this address can read the space. Ctrl-C ends the inspector.", err=True)
