@@ -29,8 +29,13 @@ def spelling(name: Value) -> Row | None:
     return None
 
 
+def unaccented(text: str) -> str:
+    """In NFKD."""
+    return "".join(c for c in unicodedata.normalize("NFKD", text) if not "\u0300" <= c <= "\u036f")
+
+
 def _folded(name: str) -> bytes:
     """In UTF-8, from which separators are deleted several times faster than from text."""
     if not name.isascii():
-        name = "".join(c for c in unicodedata.normalize("NFKD", name) if not "\u0300" <= c <= "\u036f")
+        name = unaccented(name)
     return name.casefold().encode("utf-8", "surrogatepass").translate(None, _SEPARATORS)

@@ -11,6 +11,7 @@ from lemmalog.errors import UsageError
 from lemmalog.limits import MAX_TIME
 
 Time = int | float | str | date
+DAY = 86400
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MIN_TIME = -62_135_596_800  # the start of the year 1
 
@@ -30,10 +31,10 @@ def check_time(time: object, role: str) -> int | None:
         f"`{role}` is not a time" if isinstance(time, int) else f"`{role}` is {reprlib.repr(time)}, which is not a time"
     )
     if isinstance(time, date):
-        return _seconds(time if isinstance(time, datetime) else datetime(time.year, time.month, time.day))
-    if isinstance(time, str):
+        time = _seconds(time if isinstance(time, datetime) else datetime(time.year, time.month, time.day))
+    elif isinstance(time, str):
         try:
-            return parse_time(time.strip().upper())
+            time = parse_time(time.strip().upper())
         except ValueError:
             raise UsageError(refusal, 'pass Unix seconds as a number, or ISO 8601 such as "2024-06-01T09:00"') from None
     if isinstance(time, bool) or not isinstance(time, numbers.Real):
@@ -64,7 +65,7 @@ def show_time(second: int) -> str:
 def show_date(second: int) -> str:
     """The day in UTC, or the number itself if it is beyond the calendar."""
     return (
-        date.fromordinal(_EPOCH.toordinal() + second // 86400).isoformat()
+        date.fromordinal(_EPOCH.toordinal() + second // DAY).isoformat()
         if _MIN_TIME <= second <= MAX_TIME
         else str(second)
     )

@@ -92,6 +92,8 @@ def test_a_manual_clock_is_kept_and_never_goes_back(tmp_path):
             mem.set_clock("2024-01-15")
     with pytest.raises(UsageError, match="follows the wall"):
         lemmalog.open().set_clock(5)
+    with pytest.raises(UsageError, match="years 1 to 9999"):
+        lemmalog.open(clock="9999-12-31T23:59-10:00")
 
 
 def test_escalations_are_listed_followed_and_resolved(any_memory):
@@ -153,6 +155,19 @@ def test_proofs_and_suppositions_arrive_whole(any_memory):
         1,
     )
     assert Added("current", ("Di", "manager", "Cy"), 0.9) in supposed.changes.added
+
+
+def test_one_tuple_is_one_statement_in_a_supposition_too(any_memory):
+    any_memory.observe(said := ("a", "tag", "b"), ts=1)
+    for how in ("retract", "end"):
+        assert any_memory.what_if(None, "current(S, R, O)", **{how: said}).lost == [said]
+
+
+def test_a_name_is_forgotten_beside_a_rare_ideograph():
+    with lemmalog.open() as mem:
+        mem.remember("Bob𠮷田")
+        mem.forget("Bob")
+        assert mem.query("episode(_, _, _, _, _, _, Text)") == [("[forgotten]𠮷田",)]
 
 
 def test_a_proof_may_be_deeper_than_the_stack(any_mem):

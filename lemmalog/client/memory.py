@@ -32,6 +32,13 @@ def _listed(facts: Any) -> Any:
     return list(facts) if isinstance(facts, Iterable) and not isinstance(facts, str | bytes | Mapping) else facts
 
 
+def _statements(facts: object) -> Any:
+    """One tuple may stand for a list of it."""
+    if isinstance(facts, tuple) and len(facts) in (3, 4) and isinstance(facts[1], str) and "-->" not in facts[1]:
+        return [facts]
+    return _listed(facts)
+
+
 class MemoryCalls(ABC):
     _agent: str
 
@@ -128,12 +135,10 @@ class MemoryCalls(ABC):
         ts: Time | None = None,
     ) -> Call[Supposition]:
         """The answer that a goal would have after these observations or changes, and what else would change."""
-        arguments = {"goal": goal, "bind": plain_bind(bind), "retract": _listed(retract), "end": _listed(end)}
+        arguments = {"goal": goal, "bind": plain_bind(bind), "retract": _statements(retract), "end": _statements(end)}
         return self._say("what_if", Supposition, facts, ts, rules=rules, **arguments)
 
     def _say(self, operation: str, result: Any, facts: object, ts: Time | None, **arguments: object) -> Call[Any]:
-        if isinstance(facts, tuple) and len(facts) in (3, 4) and isinstance(facts[1], str) and "-->" not in facts[1]:
-            facts = [facts]  # one statement
         return self._perform(
-            operation, result, agent=self._agent, facts=_listed(facts), ts=check_time(ts, "ts"), **arguments
+            operation, result, agent=self._agent, facts=_statements(facts), ts=check_time(ts, "ts"), **arguments
         )

@@ -7,18 +7,18 @@ from functools import lru_cache
 
 from lemmalog.limits import MAX_TEXT
 from lemmalog.memory import lines
+from lemmalog.names import unaccented
 from lemmalog.values import Triple, Value, spell
 
 FORGOTTEN = "[forgotten]"
-_UNSPACED = r"\u0e00-\u109f\u1780-\u17ff\u2e80-\ud7af"
+_UNSPACED = r"\u0e00-\u109f\u1780-\u17ff\u2e80-\ud7af\U00020000-\U0003134f"
 _LETTER = re.compile(rf"[^\W_{_UNSPACED}]")
 _APOSTROPHES = str.maketrans("\u2018\u2019\u02bc", "'''")
 
 
 @lru_cache(1 << 16)
 def _plain(character: str) -> str:
-    parts = (part for part in unicodedata.normalize("NFKD", character) if not "\u0300" <= part <= "\u036f")
-    return unicodedata.normalize("NFC", "".join(parts)).casefold().translate(_APOSTROPHES)
+    return unicodedata.normalize("NFC", unaccented(character)).casefold().translate(_APOSTROPHES)
 
 
 def _flatten(text: str) -> str:
