@@ -6,7 +6,6 @@ every variable outside the positive atoms stands alone on one side of an equatio
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from itertools import count
 
 from lemmalog.errors import RuleError
 from lemmalog.language.syntax import (
@@ -46,9 +45,8 @@ def normalize(rule: Rule, given: Collection[Variable] = ()) -> Rule:
 
 def _flatten(rule: Rule) -> Rule:
     """Name the arithmetic inside body atoms."""
-    numbers = count()
     expressions = dict.fromkeys(term for term in terms_of(rule.atoms) if isinstance(term, Operation))
-    names: dict[Term, Term] = {term: Variable.numbered(next(numbers), "t") for term in expressions}
+    names: dict[Term, Term] = {term: Variable.numbered(number, "t") for number, term in enumerate(expressions)}
     atoms = tuple(replace(atom, terms=substitute(atom.terms, names)) for atom in rule.atoms)
     equations = (equation(name, term) for term, name in names.items())
     return replace(rule, atoms=atoms, comparisons=(*rule.comparisons, *equations))

@@ -20,6 +20,7 @@ from lemmalog.values import Value, canonical
 AGGREGATES = ("count", "sum", "avg", "min", "max", *syntax.TIMELINE)
 _SPELLINGS = {"<=": "=<", "==": "=", "!=": "\\="}
 _VARIABLE = re.compile(r"_?[A-Z]")
+_LEADING_ZEROS = re.compile(r"\b0+\B")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _ESCAPES = re.compile(r'(?:\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})+')
 
@@ -97,11 +98,6 @@ class _Leaves(Transformer[Token, Any]):
             return sign.update("NUMBER", f"-{operand}")
         return _Node(sign, (sign.update("NUMBER", "0"), operand))
 
-    def word(self, token: Token) -> Token:
-        return token
-
-    number = text = word
-
 
 class _Reader:
     """Builds one clause or goal."""
@@ -171,7 +167,7 @@ class _Reader:
         if token.type == "NUMBER":
             # Python refuses to convert very long digit strings; 64 digits are already far out of range.
             whole = not token.strip("-0123456789")
-            return _constant(int(token[:64]) if whole else float(token), token)
+            return _constant(int(_LEADING_ZEROS.sub("", token)[:64]) if whole else float(token), token)
         if token.type == "TEXT":
             return _constant(_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), token[1:-1]), token)
         if token == "_":
