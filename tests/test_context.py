@@ -77,7 +77,12 @@ def test_a_date_in_the_question_picks_the_episode(mem):
     episodes = [
         mem.remember("Went hiking.", f"{year}-{month:02}-10") for year in (2022, 2023) for month in range(1, 13)
     ]
-    for query in ("hiking in May 2023", "Where did I hike on 9th of may, 2023?", "hike 2023-05"):
+    for query in (
+        "hiking in May 2023",
+        "Where did I hike on 9th of may, 2023?",
+        "hike 2023-05",
+        "Apr\u0131l? hike 2023-05",
+    ):
         assert mem.context(query, 16).episodes == [episodes[16]]
 
 

@@ -82,7 +82,8 @@ def test_an_excerpt_is_around_the_match_and_takes_the_room_that_is_left(any_memo
     any_memory.remember(text)
     context = any_memory.context("wifi password", budget, counter=counter)
     assert ("wifi password" in context.text, "hunter2" in context.text, context.episodes) == (True, True, [])
-    assert 0.9 * budget - 15 <= context.tokens <= budget or (counter and not text.isascii())
+    assert context.tokens <= budget
+    assert context.tokens >= 0.9 * budget - 15 or (counter and not text.isascii())
 
 
 def test_a_match_is_found_wherever_it_stands(mem):

@@ -5,10 +5,10 @@ import zlib
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from importlib import resources
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
-from lemmalog.client.memory import Facts, MemoryCalls
-from lemmalog.client.requests import Call
+from lemmalog.client.memory import Fact, Facts, MemoryCalls
+from lemmalog.client.requests import Call, Result
 from lemmalog.errors import AccessError, Error, ModelError, UsageError
 from lemmalog.limits import MAX_BUDGET
 from lemmalog.recall import layout
@@ -18,9 +18,6 @@ from lemmalog.reports import Erasure, Extraction, Observed, Remembered, Suggesti
 from lemmalog.results import Commit
 from lemmalog.times import Time, check_time
 from lemmalog.values import Value, canonical, check_label
-
-Result = TypeVar("Result")
-_WIDEST_TOKEN = 16  # characters, on average, by any counter
 
 
 class Embedder(Protocol):
@@ -91,7 +88,12 @@ class RecallCalls(MemoryCalls):
         return self._perform("pending", list[str])
 
     def forget(
-        self, entity: Value | None = None, *, fact: Any = None, episode: str | None = None, preview: bool = False
+        self,
+        entity: Value | None = None,
+        *,
+        fact: Fact | None = None,
+        episode: str | None = None,
+        preview: bool = False,
     ) -> Call[Erasure]:
         """Erase an entity, a fact or an episode for good, history included. A `preview` only tells what would go."""
         if not preview:
@@ -109,11 +111,9 @@ class RecallCalls(MemoryCalls):
     ) -> Call[Context]:
         """The facts and episodes that bear most on a query, as a text of at most so many tokens."""
         budget = check_integer(budget_tokens, "budget_tokens", 1, MAX_BUDGET)
-        since, counter = (
-            None if since is None else check_epoch(since),
-            None if counter is None else check_counter(counter),
-        )
-        room = budget * (layout.CHARACTERS_PER_TOKEN if counter is None else _WIDEST_TOKEN)
+        since = None if since is None else check_epoch(since)
+        counter = None if counter is None else check_counter(counter)
+        room = budget * (layout.CHARACTERS_PER_TOKEN if counter is None else layout.WIDEST_TOKEN)
         arguments = {"query": query, "room": room, "since": since, "valid_at": check_time(valid_at, "valid_at")}
         model = vector = None
         if self._embedder:

@@ -73,7 +73,7 @@ def read(facts: object, speaker: str | None = None) -> Lines:
     if not isinstance(facts, str):
         return _read_items(facts)
     lines = Lines(str(canonical(facts)), [], [], [])
-    for number, line in enumerate(_split(lines.text), 1):
+    for number, line in enumerate(split(lines.text), 1):
         _read_line(line, number, lines, speaker)
     return lines
 
@@ -137,7 +137,7 @@ def _arrow(relation: Value, confidence: float) -> str:
     return f" --{relation}--> " if confidence == DEFAULT_CONFIDENCE else f" --{relation}[{confidence}]--> "
 
 
-def _split(text: str) -> list[str]:
+def split(text: str) -> list[str]:
     return LINE_BREAK.split(text)[::2] if "\r" in text else text.split("\n")
 
 
@@ -162,7 +162,7 @@ def _read_items(items: Any) -> Lines:
     for number, item in enumerate(items, 1):
         if isinstance(item, str):
             shown.append(str(canonical(item)))
-            for line in _split(shown[-1]):
+            for line in split(shown[-1]):
                 _read_line(line, number, lines)
             continue
         try:

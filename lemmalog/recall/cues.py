@@ -1,15 +1,12 @@
 """What the English of a question or an episode says besides its terms: dates, and signs of telling something."""
 
-import calendar
 import re
 from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
 
-DAY = 86400
 _MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
-# "may" and "march" are also verbs, so those two need their capital, or a number beside them.
-_MONTH = rf"(?P<name>(?i:{'|'.join(_MONTHS)}))"
+_MONTH = rf"(?P<name>(?ai:{'|'.join(_MONTHS)}))"
 _DAY = r"[0-3]?[0-9](?![0-9])"
 _WRITTEN = re.compile(
     rf"\b(?:(?P<before>{_DAY})(?:st|nd|rd|th)? (?:of )?)?{_MONTH}\b"
@@ -39,6 +36,7 @@ def periods(question: str) -> list[Period]:
     found = [Period(int(year), int(month), int(day) if day else None) for year, month, day in _ISO.findall(question)]
     for match in _WRITTEN.finditer(question):
         name, day, year = match["name"], match["before"] or match["after"], match["year"]
+        # "may" and "march" are also verbs, so those two need their capital, or a number beside them.
         if day or year or not (name in ("may", "march") or (name == "May" and not match.start())):
             found.append(
                 Period(int(year) if year else None, _MONTHS.index(name.title()) + 1, int(day) if day else None)
@@ -50,5 +48,5 @@ def day_number(period: Period) -> int | None:
     """In days since 1970, if the period is one whole date."""
     with suppress(ValueError):
         if period.year and period.day:
-            return calendar.timegm(date(period.year, period.month, period.day).timetuple()) // DAY
+            return (date(period.year, period.month, period.day) - date(1970, 1, 1)).days
     return None

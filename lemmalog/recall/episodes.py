@@ -22,6 +22,7 @@ from lemmalog.recall import cues
 from lemmalog.recall.corpus import Corpus, Numbers, Scores, Weights, best, view, within
 from lemmalog.recall.terms import STOP_WORDS, Analyzer, stop_names, stop_names_asked, words
 from lemmalog.recall.vectors import Similarity
+from lemmalog.times import DAY
 from lemmalog.values import Value
 
 # The weight of each signal, without an embedder and with one. docs/recall.md says what they are.
@@ -124,7 +125,7 @@ class Episodes:
     ) -> list[Episode]:
         """Best first, for a text of `room` characters. `sources` scores the episodes that the best facts came from."""
         cited = np.array([self.numbers[episode] for episode in sources], np.int32)
-        documents, signals = self.signals(question, topic, until, room, similar, cited)
+        documents, signals = self._signals(question, topic, until, room, similar, cited)
         scores = -np.log(view(self._columns["size"])[documents].clip(40, 600))
         for name, signal in signals.items():
             scores += _WEIGHTS[name][similar is not None] * signal
@@ -133,7 +134,7 @@ class Episodes:
         documents = documents[np.argsort(scores, kind="stable")[::-1]]
         return list(map(self.all.__getitem__, documents[within(view(self._columns["size"])[documents], room)].tolist()))
 
-    def signals(
+    def _signals(
         self, question: str, topic: Topic, until: int | None, room: int, similar: Similarity | None, cited: Numbers
     ) -> tuple[Numbers, dict[str, NDArray[Any]]]:
         """The shortlist, in order of number, and each signal for it."""
@@ -171,7 +172,7 @@ class Episodes:
             **{name: column[name] for name in ("dated", "own", "asks", "novelty")},
         }
         for day in filter(None, map(cues.day_number, periods)):  # people tell of a day soon after it
-            signals["week"][(column["at"] >= day * cues.DAY) & (column["at"] < (day + 8) * cues.DAY)] = 1
+            signals["week"][(column["at"] >= day * DAY) & (column["at"] < (day + 8) * DAY)] = 1
         if similar:
             meaning = np.append(similar.standard, 0)
             signals["meaning"] = meaning[documents]
@@ -180,7 +181,7 @@ class Episodes:
 
     def _shortlist(
         self,
-        weights: Mapping[Hashable, float],
+        weights: Weights,
         speakers: list[str],
         periods: list[cues.Period],
         until: int | None,
@@ -234,7 +235,7 @@ class Episodes:
         """Link an episode into its sitting. Returns its neighbours, and the number that stands for the sitting."""
         if not (episode.speaker or episode.thread):  # a note, which is no turn of a conversation
             return _NONE, _NONE, number
-        members = self._sittings.setdefault((episode.thread, episode.at // cues.DAY), [])
+        members = self._sittings.setdefault((episode.thread, episode.at // DAY), [])
         sitting = self._columns["sitting"][members[0]] if members else number
         position = bisect(members, episode.at, key=self._columns["at"].__getitem__)
         before, after = (

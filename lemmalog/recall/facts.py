@@ -1,14 +1,13 @@
 """Ranks facts for a question: by their terms, by the entities that it names, and by the neighbours of those."""
 
 from array import array
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
-from itertools import chain
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from lemmalog.limits import FOREVER
-from lemmalog.recall.corpus import Corpus, best, view
+from lemmalog.recall.corpus import Corpus, Weights, best, view
 from lemmalog.recall.terms import Analyzer, pieces, stop_names_asked
 from lemmalog.values import Row, Value
 
@@ -124,7 +123,7 @@ class Facts:
 
     def _rank(
         self,
-        weights: Mapping[Hashable, float],
+        weights: Weights,
         boosts: Mapping[Value, float],
         at: int,
         size: int,
@@ -163,7 +162,7 @@ class Facts:
         return row[::2] if self._triples and relation == TRIPLE else row
 
     def _keys(self, relation: str, row: Row) -> tuple[list[str], list[tuple[Value]]]:
-        texts: Iterator[Value] = iter(row) if self._triples and relation == TRIPLE else chain([relation], row)
+        texts = row if self._triples and relation == TRIPLE else (relation, *row)
         return self._analyzer.terms(" ".join(map(str, texts))), [(value,) for value in set(self._values(relation, row))]
 
     def _name(self, value: str) -> None:

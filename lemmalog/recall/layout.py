@@ -1,7 +1,7 @@
 """Lays hits out as text within a budget. This runs in the client, which has the counter of tokens.
 
-Only the layout starts a line with `=` or `[`. The further lines of a fact or an episode start with a bar,
- so that none can pass for a heading, a date or another speaker.
+Only the layout starts a line with `=` or `[`. The further lines of a fact or an episode start with a bar, so that
+none can pass for a heading, a date or another speaker.
 """
 
 import math
@@ -11,12 +11,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from lemmalog.recall import excerpts
-from lemmalog.recall.cues import DAY
 from lemmalog.recall.hits import Context, Hits, Passage, Recalled, Span
-from lemmalog.times import show_date
+from lemmalog.times import DAY, show_date
 from lemmalog.values import show_value
 
 CHARACTERS_PER_TOKEN = 4
+WIDEST_TOKEN = 16  # characters, on average, by any counter
 FACTS, EPISODES = "== memory (relevance-selected) ==", "== source episodes (verbatim) =="
 _NEWS_SHARE, _FACTS_SHARE, _EXCERPTS_SHARE = 0.2, 0.6, 0.35
 _EXCERPT_TOKENS = 400  # that one gets before the other hits have their turn

@@ -5,7 +5,7 @@ from itertools import islice
 from lemmalog.recall.arguments import check_epoch
 from lemmalog.recall.facts import TRIPLE
 from lemmalog.recall.library import Library, is_findable, whole_goal
-from lemmalog.recall.wording import show_fact
+from lemmalog.recall.wording import fact_line
 from lemmalog.results import ADDED, CLEARED
 from lemmalog.space.space import Space
 from lemmalog.values import Row
@@ -32,7 +32,7 @@ def news_since(space: Space, library: Library, since: object, room: int) -> tupl
     finally:
         space.subscriptions.close(feed)
     news = [
-        ("new: " if kind == ADDED else "no longer: ") + show_fact(space, *fact, confidence)
+        ("new: " if kind == ADDED else "no longer: ") + fact_line(space, *fact, confidence)
         for fact, (kind, confidence) in islice(reversed(net.items()), room // 10)
     ]
     return news, len(net) - len(news)

@@ -37,7 +37,7 @@ def request(text: str, speaker: str | None) -> str:
 
 def read(reply: str, whole: bool, text: str, speaker: str | None) -> Extraction | None:
     """The statements in a reply about a text. It is None if there are none, unless the reply says so itself."""
-    *answer, last = lines.LINE_BREAK.split(reply := _THINKING.sub("", reply))[::2]
+    *answer, last = lines.split(reply := _THINKING.sub("", reply))
     foreign = _OUR_NAMES.difference(words(f"{text} {speaker or ''}"))
     found, dropped = Extraction([]), dict[str, Dropped]()
     for number, line in enumerate([*answer, last] if whole else answer, 1):

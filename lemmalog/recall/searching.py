@@ -14,10 +14,11 @@ from lemmalog.recall import past
 from lemmalog.recall.corpus import within
 from lemmalog.recall.facts import TRIPLE, Ranked, spell_at
 from lemmalog.recall.hits import Hits, Recalled
+from lemmalog.recall.layout import WIDEST_TOKEN
 from lemmalog.recall.library import Library, library_of
 from lemmalog.recall.news import news_since
 from lemmalog.recall.passages import passages
-from lemmalog.recall.wording import show_fact, standing
+from lemmalog.recall.wording import fact_line, standing
 from lemmalog.space.space import Space
 from lemmalog.times import check_time
 from lemmalog.values import check_label
@@ -28,7 +29,7 @@ _OLDER_VALUES, _CITED_FACTS = 3, 10
 def search(space: Space, query: object, room: int, since: Any, valid_at: object, model: Any, vector: Any) -> Hits:
     """`room` is the most characters that the text could have. `vector` is the query's, by the embedder `model`."""
     question, until = check_label(query, "query"), check_time(valid_at, "valid_at")
-    if not 0 < room <= MAX_BUDGET * 16:
+    if not 0 < room <= MAX_BUDGET * WIDEST_TOKEN:
         raise UsageError(
             f"there is room for {room} characters", "pass a positive number, for a budget within the limit"
         )
@@ -85,7 +86,7 @@ def _recalled(
             older[row[:2]] += 1
         if (at < start and not present) or (stop <= at and older[row[:2]] > _OLDER_VALUES):
             continue
-        line, mark = show_fact(space, relation, row, spells[spell]), standing(space, row, spell, at)
+        line, mark = fact_line(space, relation, row, spells[spell]), standing(space, row, spell, at)
         yield Recalled(relation, row, spells[spell], not mark, f"{line} ({mark})" if mark else line), score
 
 

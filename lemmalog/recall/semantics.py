@@ -17,15 +17,16 @@ from lemmalog.results import Commit
 from lemmalog.space.space import Edit, Space
 from lemmalog.values import check_label
 
-BATCH = 256
-MAX_COMPARED = 50_000
+_BATCH = 256
+_MOST_COMPARED = 50_000
 _MOST_SUGGESTIONS = 1000
+_NAMING = "current(X, _, _)", "current(_, _, X)"
 
 
 def unembedded(space: Space, model: str, question: str) -> Unembedded:
     require_prelude(space)
     library = library_of(space)
-    texts = list(islice(library.vectors(check_label(model, "model")).missing, BATCH))
+    texts = list(islice(library.vectors(check_label(model, "model")).missing, _BATCH))
     return Unembedded(texts, library.episodes.in_first_person(check_label(question, "query")))
 
 
@@ -63,17 +64,17 @@ def suggest_aliases(space: Space, model: str, least: float) -> list[Suggestion]:
     """The shorter name is taken for the alias. Names that differ in their digits are different things."""
     require_prelude(space)
     space.clock.tick()
-    found = {name for goal in ("current(X, _, _)", "current(_, _, X)") for (name,) in rows(space, goal)}
+    found = {name for goal in _NAMING for (name,) in rows(space, goal)}
     names = sorted((name for name in found if isinstance(name, str)), key=lambda name: (len(name), name))
-    if len(names) > MAX_COMPARED:
-        raise LimitError(f"there are more than {MAX_COMPARED:,} names to compare", "ask `similar` for single names")
+    if len(names) > _MOST_COMPARED:
+        raise LimitError(f"there are more than {_MOST_COMPARED:,} names to compare", "ask `similar` for single names")
     matrix = library_of(space).vectors(check_label(model, "model")).of_names(names)
     numbers: dict[str, int] = {}
     digits = np.array([numbers.setdefault("".join(filter(str.isdigit, name)), len(numbers)) for name in names])
     pairs: list[tuple[float, str, str]] = []
-    for start in range(0, len(names), 256):
-        cosines = matrix[start : start + 256] @ matrix[start:].T
-        alike = np.triu((cosines >= least) & (digits[start : start + 256, None] == digits[start:]), 1)
+    for start in range(0, len(names), _BATCH):
+        cosines = matrix[start : start + _BATCH] @ matrix[start:].T
+        alike = np.triu((cosines >= least) & (digits[start : start + _BATCH, None] == digits[start:]), 1)
         close: Sequence[Any] = np.argwhere(alike)[np.argsort(-cosines[alike])[:_MOST_SUGGESTIONS]].tolist()
         pairs += [(float(cosines[row, column]), names[start + row], names[start + column]) for row, column in close]
     new = (
@@ -85,4 +86,4 @@ def suggest_aliases(space: Space, model: str, least: float) -> list[Suggestion]:
 
 
 def _is_current(space: Space, name: str) -> bool:
-    return any(rows(space, goal, {"X": name}, 1) for goal in ("current(X, _, _)", "current(_, _, X)"))
+    return any(rows(space, goal, {"X": name}, 1) for goal in _NAMING)

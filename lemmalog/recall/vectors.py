@@ -4,7 +4,6 @@ They are stored as facts `_vector(Model, Text, Data)`, so each text is embedded 
 """
 
 import base64
-import binascii
 from array import array
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -31,7 +30,7 @@ def unpack(data: str) -> NDArray[np.float32]:
     """Of length 1, unless it is 0."""
     try:
         numbers = np.frombuffer(base64.b64decode(data, validate=True), np.int8).astype(np.float32)
-    except (binascii.Error, ValueError, TypeError):
+    except (ValueError, TypeError):
         raise DataError("a vector is not base64", "follow the wire specification") from None
     unit: NDArray[np.float32] = numbers / (np.linalg.norm(numbers) or 1)
     return unit
@@ -52,8 +51,7 @@ class Vectors:
         self._rows: dict[str, int] = {}
         self._matrix = np.zeros((16, 0), np.float32)
         self._episodes = array("i")
-        self._names: dict[str, int] = {}
-        self._name_list, self._name_rows = list[str](), array("i")
+        self._names, self._name_rows = list[str](), array("i")
         self.missing: dict[str, None] = {}
 
     def add_episode(self, text: str) -> None:
@@ -61,10 +59,9 @@ class Vectors:
         self._episodes.append(self._want(text))
 
     def add_name(self, name: str) -> None:
-        if name not in self._names:
-            self._names[name] = len(self._name_list)
-            self._name_list.append(name)
-            self._name_rows.append(self._want(name))
+        """Each only once."""
+        self._names.append(name)
+        self._name_rows.append(self._want(name))
 
     def check(self, vector: NDArray[np.float32]) -> None:
         if not len(vector) or self._matrix.shape[1] not in (0, len(vector)):
@@ -97,7 +94,7 @@ class Vectors:
         """The closest, best first."""
         own = cosines[view(self._name_rows)]
         close = np.flatnonzero(own >= least)
-        return {self._name_list[at]: min(float(own[at]), 1.0) for at in close[np.argsort(-own[close])[:most]].tolist()}
+        return {self._names[at]: min(float(own[at]), 1.0) for at in close[np.argsort(-own[close])[:most]].tolist()}
 
     def of_names(self, names: Iterable[str]) -> NDArray[np.float32]:
         return self._matrix[[self._rows.get(name, 0) for name in names]]

@@ -9,7 +9,7 @@ from lemmalog.times import show_date
 from lemmalog.values import Row, show_value
 
 
-def show_fact(space: Space, relation: str, row: Row, confidence: float) -> str:
+def fact_line(space: Space, relation: str, row: Row, confidence: float) -> str:
     if relation == TRIPLE and space.catalog.prelude.source:
         line = lines.show(row[0], show_value(row[1]), row[2], float(f"{confidence:.3g}"))
         return line if line[0].isalnum() or line[0] == '"' else f"- {line}"
