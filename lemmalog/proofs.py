@@ -82,18 +82,17 @@ class Proof:
         sources = list(dict.fromkeys(str(source) for step in said for source in step.sources))
         more = len(sources[_SOURCES_SHOWN:]) + edge.omitted
         origin = ", ".join(sources[:_SOURCES_SHOWN]) + f" and {more:,} more" * bool(more)
-        fact = show_fact(self.relation, self.row)
-        return f"{fact}  [{self.confidence:.6g}]  since {show_time(edge.row[3])}, from {origin}" if sources else None
+        return self._with(f"since {show_time(edge.row[3])}, from {origin}") if sources else None
 
     def _line(self, repeated: bool) -> str:
-        fact = show_fact(self.relation, self.row)
         if self.kind in ("absent", "clock"):
-            return f"!{fact}" if self.kind == "absent" else fact
+            return "!" * (self.kind == "absent") + show_fact(self.relation, self.row)
         if self.kind == "asserted":
-            return f"{fact}  [{self.confidence:.6g}]  from {', '.join(map(str, self.sources))}"
-        return f"{fact}  [{self.confidence:.6g}]  " + (
-            "shown above" if repeated else f"via {self.label or brief(self.rule or '')}"
-        )
+            return self._with(f"from {', '.join(map(str, self.sources))}")
+        return self._with("shown above" if repeated else f"via {self.label or brief(self.rule or '')}")
+
+    def _with(self, grounds: str) -> str:
+        return f"{show_fact(self.relation, self.row)}  [{self.confidence:.6g}]  {grounds}"
 
     def _below(self, depth: int) -> Iterator[tuple[int, Proof | str]]:
         yield from ((depth, premise) for premise in self.premises)

@@ -1,4 +1,4 @@
-"""What the operations of the memory return. docs/memory.md describes each field."""
+"""What the operations of the memory return. docs/memory.md, proofs.md and recall.md describe the fields."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -27,6 +27,7 @@ class Target(NamedTuple):
         if address is None and not os.environ.get("LEMMALOG_ADDRESS"):
             return cls(owner[0] if owner else private_address(folder), folder)
         resolved = resolve(address)
+        # The owner is read again, since a daemon may have started on the folder meanwhile.
         if resolved not in owner and (is_tcp(resolved) or is_listening(resolved)) and resolved not in _owner(folder):
             raise UsageError(f"the daemon at {resolved} does not keep its data in {folder}", "pass only one of the two")
         return cls(resolved, folder)
