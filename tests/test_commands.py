@@ -101,10 +101,10 @@ def test_exit_codes_tell_refusals_from_usage_and_conflicts(space, cli, arguments
     assert said in cli(*arguments, status=status)
 
 
-def test_reading_makes_no_space_but_the_default_one(home, cli):
+def test_reading_and_taking_back_make_no_space_but_the_default(home, cli):
     assert cli("query", "current(S, R, O)") == "(no answers)\n"
     cli("observe", "Al --manager--> Bo", "--space", "team")
-    for command in (["count", "p(X)"], ["context", "Al"], ["watch", "p(X)"], ["export"], ["ui"]):
+    for command in (["count", "p(X)"], ["context", "Al"], ["watch", "p(X)"], ["export"], ["ui"], ["forget", "Al"]):
         refusal = cli(*command, "--space", "Teem", status=1, timeout=60)
         assert "there is no space 'Teem'. Fix: pass --space 'team'" in refusal
     assert "see `lemmalog spaces`" in cli("dump", "--space", "other", status=1)

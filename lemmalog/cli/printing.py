@@ -61,6 +61,11 @@ def replying(command: Callable[..., Reply], create: bool = True) -> Command:
     return with_space
 
 
+def replying_if_exists(command: Callable[..., Reply]) -> Command:
+    """The same, for a command that reads or takes something back, and so has nothing to do in a new space."""
+    return replying(command, create=False)
+
+
 def show(reply: Reply, as_json: bool) -> None:
     """Notes go to standard error, so that a pipe gets only the result."""
     if as_json:

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import click
 
 from lemmalog import texts
-from lemmalog.cli.printing import json_option, replying, show, text_argument, time_option
+from lemmalog.cli.printing import json_option, replying_if_exists, show, text_argument, time_option
 from lemmalog.cli.session import Command, Session, embedder_option, space_options
 from lemmalog.client.blocking import Client
 from lemmalog.desk import pasted, replies, surveys
@@ -25,7 +24,6 @@ def _bindings(context: click.Context, parameter: click.Parameter, pairs: tuple[s
 
 _bind = click.option("--bind", multiple=True, metavar="NAME=VALUE", callback=_bindings, help="Give a variable a value.")
 _valid_at = time_option("--valid-at", "What held at this time.")
-_reading = partial(replying, create=False)
 
 
 def _times(command: Command) -> Command:
@@ -36,7 +34,7 @@ def _times(command: Command) -> Command:
 @text_argument("goal")
 @_bind
 @_times
-@_reading
+@replying_if_exists
 def query(mem: Client, **options: Any) -> Reply:
     """Answer a goal, such as 'current("Alice", R, O)'."""
     return replies.query(mem, **options)
@@ -46,7 +44,7 @@ def query(mem: Client, **options: Any) -> Reply:
 @text_argument("goal")
 @_bind
 @_times
-@_reading
+@replying_if_exists
 def count(mem: Client, goal: str, **options: Any) -> Reply:
     """Count the answers of a goal."""
     number = mem.count(pasted.goal(goal), **options)
@@ -59,7 +57,7 @@ def count(mem: Client, goal: str, **options: Any) -> Reply:
 @click.option("--since", type=int, metavar="EPOCH", help="Add what has changed after it.")
 @_valid_at
 @embedder_option
-@_reading
+@replying_if_exists
 def context(mem: Client, query: str, **options: Any) -> Reply:
     """Recall what bears on a question."""
     return replies.context(mem, query, **options)
@@ -68,7 +66,7 @@ def context(mem: Client, query: str, **options: Any) -> Reply:
 @click.command()
 @text_argument("fact")
 @_times
-@_reading
+@replying_if_exists
 def why(mem: Client, **options: Any) -> Reply:
     """Prove a fact. Exits with 1 if it does not hold."""
     return replies.why(mem, **options)
@@ -77,7 +75,7 @@ def why(mem: Client, **options: Any) -> Reply:
 @click.command()
 @text_argument("fact")
 @_times
-@_reading
+@replying_if_exists
 def why_not(mem: Client, **options: Any) -> Reply:
     """Show how close each rule comes to a fact."""
     return replies.why_not(mem, **options)
@@ -86,7 +84,7 @@ def why_not(mem: Client, **options: Any) -> Reply:
 @click.command()
 @text_argument("fact")
 @_times
-@_reading
+@replying_if_exists
 def evidence(mem: Client, **options: Any) -> Reply:
     """List the sources under a fact."""
     return replies.evidence(mem, **options)
@@ -100,7 +98,7 @@ def evidence(mem: Client, **options: Any) -> Reply:
 @click.option("--rules", metavar="RULES")
 @_bind
 @time_option("--ts", "When they are observed or end.  [default: now]")
-@_reading
+@replying_if_exists
 def what_if(mem: Client, **options: Any) -> Reply:
     """Answer a goal after changes that are not stored."""
     return replies.what_if(mem, **options)
@@ -109,28 +107,28 @@ def what_if(mem: Client, **options: Any) -> Reply:
 @click.command()
 @click.argument("entity")
 @click.argument("relation", required=False)
-@_reading
+@replying_if_exists
 def history(mem: Client, **options: Any) -> Reply:
     """List all that was said of an entity."""
     return replies.history(mem, **options)
 
 
 @click.command()
-@_reading
+@replying_if_exists
 def escalations(mem: Client) -> Reply:
     """List the open conflicts."""
     return replies.escalations(mem)
 
 
 @click.command()
-@_reading
+@replying_if_exists
 def batches(mem: Client) -> Reply:
     """List the installed rules."""
     return replies.batches(mem)
 
 
 @click.command()
-@_reading
+@replying_if_exists
 def schema(mem: Client) -> Reply:
     """Show the relations, their sizes and the rules."""
     return surveys.schema(mem)
@@ -139,7 +137,7 @@ def schema(mem: Client) -> Reply:
 @click.command()
 @click.argument("relation", required=False)
 @click.option("--pred", metavar="RELATION", help="The same as the argument.")
-@_reading
+@replying_if_exists
 def dump(mem: Client, relation: str | None, pred: str | None) -> Reply:
     """List the facts of a relation, or the current and derived ones."""
     return surveys.dump(mem, relation or pred)
@@ -147,14 +145,14 @@ def dump(mem: Client, relation: str | None, pred: str | None) -> Reply:
 
 @click.command()
 @click.option("--since", default=0, metavar="EPOCH", show_default=True)
-@_reading
+@replying_if_exists
 def changes(mem: Client, since: int) -> Reply:
     """List the changes of facts after an epoch."""
     return surveys.changes(mem, since)
 
 
 @click.command()
-@_reading
+@replying_if_exists
 def explain(mem: Client) -> Reply:
     """Show the operator graph, with sizes and times."""
     explanation = mem.explain()

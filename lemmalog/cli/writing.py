@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from lemmalog import texts
-from lemmalog.cli.printing import json_option, replying, show, text_argument, time_option
+from lemmalog.cli.printing import json_option, replying, replying_if_exists, show, text_argument, time_option
 from lemmalog.cli.session import Session, space_options
 from lemmalog.client.blocking import Client
 from lemmalog.desk import replies
@@ -63,7 +63,7 @@ def extract(
 @click.command()
 @text_argument("facts")
 @_ts
-@replying
+@replying_if_exists
 def end(mem: Client, **options: Any) -> Reply:
     """Record that facts are no longer true."""
     return replies.end(mem, **options)
@@ -72,7 +72,7 @@ def end(mem: Client, **options: Any) -> Reply:
 @click.command()
 @text_argument("facts")
 @time_option("--ts", "A time in the spell to take back.  [default: the latest]")
-@replying
+@replying_if_exists
 def retract(mem: Client, **options: Any) -> Reply:
     """Take back facts that were wrong."""
     return replies.retract(mem, **options)
@@ -84,7 +84,7 @@ def retract(mem: Client, **options: Any) -> Reply:
 @click.option("--episode", metavar="ID")
 @click.option("--preview", is_flag=True, help="Only show what would go.")
 @click.option("--yes", is_flag=True, help="On a terminal, do not ask first.")
-@replying
+@replying_if_exists
 def forget(mem: Client, preview: bool, yes: bool, **target: Any) -> Reply:
     """Erase an entity, a fact or an episode for good."""
     if sys.stdin.isatty() and not (preview or yes):
@@ -107,7 +107,7 @@ def canonicalize(mem: Client, facts: str) -> Reply:
 @click.option("--keep", multiple=True, metavar="VALUE", help="Repeatable.  [default: all]")
 @click.option("--wrong", is_flag=True, help="Retract the others, rather than end them.")
 @_ts
-@replying
+@replying_if_exists
 def resolve(mem: Client, keep: tuple[str, ...], **options: Any) -> Reply:
     """Settle an escalation."""
     return replies.resolve(mem, keep=list(keep), **options)
@@ -124,7 +124,7 @@ def rules(mem: Client, rules: str, lazy: bool) -> Reply:
 
 @click.command()
 @text_argument("id")
-@replying
+@replying_if_exists
 def rmrules(mem: Client, id: str) -> Reply:
     """Uninstall a batch."""
     return replies.uninstall(mem, id.strip())
