@@ -161,6 +161,7 @@ def test_an_integrity_rule_refuses_the_whole_import(space):
         (["import", "-", "--relation", "p", "--ts", 5], "1,2\n", "plain rows have no time"),
         (["import", "-", "--relation", "p", "--ignore", "id"], "id,age\n1,2\n", "--ignore"),
         (["import", "-", "--relation", "p", "--ignore", "id"], "[1, 2]\n", "leave out --ignore"),
+        (["import", "-", "--relation", "arc", "--header-in", "ark"], "src,dst\na,b\n", "name one of: arc"),
         (["export", "--relation", "curent"], "", "did you mean `current`?"),
         (["export", "--query", "current(S, R, _)", "--format", "lines"], "", "has 2 columns"),
         (["export", "absent/out.csv"], "", "absent/out.csv: No such file"),

@@ -6,7 +6,7 @@ streamed: memory does not grow with the size of a file.
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -14,19 +14,13 @@ from pathlib import Path
 from lemmalog.cli.columns import Column
 from lemmalog.cli.fields import TRUE, from_field, is_own_header, misspelling, to_values
 from lemmalog.cli.headers import Top, Verdict, quote
-from lemmalog.cli.records import BLOCK, Block, Record, about, find_separator, read_blocks
-from lemmalog.errors import DataError, Error
+from lemmalog.cli.records import BLOCK, Block, Progress, Record, Warn, about, find_separator, ignore, read_blocks
+from lemmalog.errors import DataError, Error, UsageError, brief
 from lemmalog.limits import MAX_TEXT
 from lemmalog.values import Row, Value, canonical, exact
 
 _EXTENSIONS = (".csv", ".tsv")
 _TOTAL = re.compile(r"(?:grand )?totals?:?", re.IGNORECASE)
-
-Warn = Callable[[str], object]
-
-
-def _ignore(_: object) -> None:
-    pass
 
 
 def find_files(folder: Path, relations: Collection[str], needed: Collection[str], warn: Warn) -> dict[str, Path]:
@@ -71,7 +65,7 @@ class Table:
         with about(path):
             self.size = path.stat().st_size
             self._separator, self._skip = find_separator(path, self._width, tabs)
-            blocks = read_blocks(path, self._separator, self._skip, _ignore)
+            blocks = read_blocks(path, self._separator, self._skip, ignore)
             records = chain.from_iterable(block.records(self._width) for block in blocks)
             self.top = Top(relation, columns, list(islice(records, BLOCK)))
         self.written_here = bool(self.top.records) and is_own_header(self.top.records[0].fields)
@@ -83,13 +77,11 @@ class Table:
         self._header = record.fields
         self._skip = record.line + "".join(record.fields).count("\n")
 
-    def rows(self, progress: Callable[[int], object] = _ignore, verbatim: bool = False) -> Iterator[Row]:
+    def rows(self, progress: Progress = ignore, verbatim: bool = False) -> Iterator[Row]:
         """The facts. `verbatim` accepts totals, repeated headers and spellings that would not order as they read."""
         return chain.from_iterable(rows for _, rows in self.blocks(progress, verbatim))
 
-    def blocks(
-        self, progress: Callable[[int], object] = _ignore, verbatim: bool = False
-    ) -> Iterator[tuple[Block, Iterable[Row]]]:
+    def blocks(self, progress: Progress = ignore, verbatim: bool = False) -> Iterator[tuple[Block, Iterable[Row]]]:
         """The same, a block of the file at a time."""
         width, last = self._width, None
         suspicious = not (verbatim or self.written_here)
@@ -172,11 +164,19 @@ class Headers:
             return True
         return False if self.relations and self.everywhere is None else self.everywhere
 
+    def check(self, read: Collection[str]) -> None:
+        """Given the relations whose tables are read. With a misspelt name, a header would become a fact."""
+        for name in self.relations:
+            if name not in read:
+                fix = f"name one of: {', '.join(read)}" if read else "pass its CSV or TSV file, or leave the option out"
+                raise UsageError(f"--header-in: no table is read for a relation `{brief(name)}`", fix)
+
 
 def open_tables(
     files: Mapping[str, Path], relations: Mapping[str, Sequence[Column]], headers: Headers, warn: Warn
 ) -> list[Table]:
     """The tables, each placed at its first fact."""
+    headers.check(files)
     return place_tables([Table(path, name, relations[name]) for name, path in files.items()], headers, warn)
 
 

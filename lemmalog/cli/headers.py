@@ -14,7 +14,8 @@ from lemmalog.cli.columns import Column
 from lemmalog.cli.records import Record
 from lemmalog.errors import DataError, brief
 
-_PREAMBLE = 10
+PREAMBLE = 10
+"""The rows at the top among which a header is looked for."""
 _COMMON = re.compile(
     r"""(?: account | address | age | amount | ancestor | arg | attribute | author | boss | callee | caller | category
     | child | city | class | code | col | colou?r | column | company | cost | count | country | customer | date
@@ -109,7 +110,7 @@ class Top:
 
     def find_header(self, header: bool | None, elsewhere: Set[str], expected: bool) -> int | None:
         """The index of the header, if any. `header` is the user's word; `expected`, that another file has one."""
-        if header is False or not self.records:
+        if header is False:
             return None
         index = self._titles()
         if index:
@@ -182,7 +183,7 @@ class Top:
 
     def _titles(self) -> int:
         """The number of rows at the top that fill only their first field, if another kind of row follows."""
-        return next((at for at in range(min(_PREAMBLE, len(self.records))) if not self._is_title(at)), 0)
+        return next((at for at in range(min(PREAMBLE, len(self.records))) if not self._is_title(at)), 0)
 
     def _stands_out(self) -> bool:
         """Whether the only rows that fill just their first field are those at the top."""
@@ -190,7 +191,7 @@ class Top:
         return titles > 0 and not any(map(self._is_title, range(titles, len(self.records))))
 
     def _refuse_later_header(self, first: int, headed: bool) -> None:
-        for index in range(first + 1, min(first + _PREAMBLE, len(self.records))):
+        for index in range(first + 1, min(first + PREAMBLE, len(self.records))):
             next_to_header = headed and index == first + 1
             if not (next_to_header or self._gap(index) or not headed) or not (signs := self._signs(index)):
                 continue

@@ -10,13 +10,11 @@ from pathlib import Path
 from typing import TextIO
 
 from lemmalog.cli.fields import TRUE, are_bare, header_for, one_line, to_field, to_tabbed_field, to_term
-from lemmalog.cli.records import about
+from lemmalog.cli.records import Progress, about, ignore
 from lemmalog.errors import UsageError
 from lemmalog.values import Row, Value
 
 _BLOCK = 2000
-
-Progress = Callable[[int], object]
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +53,7 @@ def _sort_mixed(rows: list[Row]) -> None:
             rows.sort(key=column)
 
 
-def blocks(rows: Sequence[Row], progress: Progress = int) -> Iterator[tuple[Sequence[Row], list[list[Value]]]]:
+def blocks(rows: Sequence[Row], progress: Progress = ignore) -> Iterator[tuple[Sequence[Row], list[list[Value]]]]:
     """Some rows at a time, and their columns. They are few enough to stay in the processor's cache."""
     for start in range(0, len(rows), _BLOCK):
         block = rows[start : start + _BLOCK]
@@ -123,7 +121,7 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[TextIO]:
 
 
 def write_table(
-    file: TextIO, columns: Sequence[str], rows: Sequence[Row], separator: str, progress: Progress = int
+    file: TextIO, columns: Sequence[str], rows: Sequence[Row], separator: str, progress: Progress = ignore
 ) -> None:
     writer = csv.writer(file, delimiter=separator, lineterminator="\n")
     if columns:

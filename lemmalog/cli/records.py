@@ -23,6 +23,14 @@ from lemmalog.limits import MAX_ARITY, MAX_TEXT
 BLOCK = 500
 _SEPARATORS = ",;\t"
 _DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*\n?')
+_DECLARE = "add a first line `sep=,` or `sep=;`"
+
+Progress = Callable[[int], object]
+Warn = Callable[[str], object]
+
+
+def ignore(_: object) -> None:
+    """The `Progress` or `Warn` of a caller that wants neither."""
 
 
 class Record(NamedTuple):
@@ -117,7 +125,7 @@ def _dialect(separator: str) -> type[csv.Dialect]:
     return Dialect
 
 
-def read_blocks(path: Path, separator: str, skip: int, progress: Callable[[int], object]) -> Iterator[Block]:
+def read_blocks(path: Path, separator: str, skip: int, progress: Progress) -> Iterator[Block]:
     """The rows after the first `skip` lines. `progress` gets the number of bytes read since its last call."""
     with open_text(path) as text:
         parsed, kept = tee(islice(text, skip, None))
@@ -165,8 +173,7 @@ def find_width(path: Path, tabs: bool) -> int:
     most = max(rows for rows, _ in candidates)
     best = [width for rows, width in candidates if rows == most]
     if len(set(best)) > 1 and "\t" not in "".join(lines):
-        fix = "add a first line `sep=,` or `sep=;`"
-        raise DataError("both commas and semicolons split the rows into columns", fix, 1)
+        raise DataError("both commas and semicolons split the rows into columns", _DECLARE, 1)
     return best[-1]
 
 
@@ -185,8 +192,7 @@ def find_separator(path: Path, width: int, tabs: bool = False) -> tuple[str, int
         return usual, 0
     fitting = [separator for separator, found in widths.items() if set(found) == {width}]
     if fitting == [",", ";"]:
-        fix = "add a first line `sep=,` or `sep=;`"
-        raise DataError(f"both commas and semicolons split every row into {width} fields", fix, 1)
+        raise DataError(f"both commas and semicolons split every row into {width} fields", _DECLARE, 1)
     if fitting:
         return fitting[0], 0
     # Some row is a title or a mistake. The separator that splits most rows gives the message that makes sense.

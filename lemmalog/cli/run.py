@@ -177,10 +177,6 @@ def _tables(
 
     needed = relations.keys() - {clause.head.name for clause in clauses}
     files = find_files(facts, relations, needed, warn) if facts else {}
-    for name in headers.relations:
-        if name not in files:
-            fix = f"name one of: {', '.join(files)}" if files else "pass --facts with a folder that has its file"
-            raise UsageError(f"--header-in: no file is read for a relation `{brief(name)}`", fix)
     return open_tables(files, relations, headers, warn)
 
 

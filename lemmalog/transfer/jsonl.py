@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import Any
 
 from lemmalog.cli.headers import Top, quote
-from lemmalog.cli.records import Record, about, open_text
+from lemmalog.cli.records import Record, Warn, about, open_text
 from lemmalog.errors import DataError, Error
 from lemmalog.limits import MAX_TEXT
 from lemmalog.transfer import observations
@@ -19,7 +19,7 @@ _ONE_A_LINE = "write one whole array or object on each line; `jq -c '.[]'` makes
 Numbered = Iterator[tuple[int, Any]]
 
 
-def read(file: Input, options: Options, schema: Callable[[], Known], warn: Callable[[str], object]) -> Iterator[Part]:
+def read(file: Input, options: Options, schema: Callable[[], Known], warn: Warn) -> Iterator[Part]:
     with about(file.path), open_text(file.path) as text:
         items = ((line, load(content, line)) for line, content in enumerate(text, 1) if not content.isspace())
         if (first := next(items, None)) is None:

@@ -1,19 +1,19 @@
 """Text in the line protocol. Unlike `observe`, an import takes every line or none."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from lemmalog.cli.headers import quote
-from lemmalog.cli.records import about, open_text
+from lemmalog.cli.records import Warn, about, open_text
 from lemmalog.errors import DataError
 from lemmalog.memory import lines
 from lemmalog.transfer.parts import Input, Options, Part, Said, episodes
 
 
-def read(file: Input, options: Options, warn: Callable[[str], object]) -> Iterator[Part]:
+def read(file: Input, options: Options, warn: Warn) -> Iterator[Part]:
     return episodes(file, _statements(file, options, warn))
 
 
-def _statements(file: Input, options: Options, warn: Callable[[str], object]) -> Iterator[Said]:
+def _statements(file: Input, options: Options, warn: Warn) -> Iterator[Said]:
     empty = True
     with about(file.path), open_text(file.path) as text:
         for line, content in enumerate(text, 1):

@@ -5,13 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from lemmalog.cli.columns import Column
 from lemmalog.cli.fields import TRUE, misspelling
 from lemmalog.cli.files import Table, place_tables
-from lemmalog.cli.headers import quote
-from lemmalog.cli.records import about, find_width
+from lemmalog.cli.headers import PREAMBLE, quote
+from lemmalog.cli.records import about, find_width, ignore
 from lemmalog.errors import DataError, Error
 from lemmalog.transfer import observations
 from lemmalog.transfer.parts import Input, Known, Options, Part, Report, Said, by_position, episodes, facts_part
-
-_PREAMBLE = 10
 
 Schema = Callable[[Input], Known]
 
@@ -29,6 +27,8 @@ def read(files: Sequence[Input], options: Options, schema: Schema, report: Repor
             plain.append(table := _open_rows(file, schema))
             parts[file] = _rows(file, table, options)
             _note_spellings(file, table, range(len(table.top.columns)), options, report)
+    relations = [table.relation for table in plain] + ["observation"] * (len(plain) < len(files))
+    options.headers.check(dict.fromkeys(relations))
     place_tables(plain, options.headers, report.notes.append)
     return parts
 
@@ -72,7 +72,7 @@ def _open_observations(file: Input, options: Options) -> tuple[Table, list[int |
         if options.observations:
             raise
         return None  # the arity of its relation may settle what is unclear
-    top, width = table.top.records[:_PREAMBLE], len(table.top.columns)
+    top, width = table.top.records[:PREAMBLE], len(table.top.columns)
     with about(file.path):
         for index, (line, fields) in enumerate(top if options.headers.everywhere is not False else ()):
             if observations.names_observation(fields):
@@ -95,7 +95,7 @@ def _open_observations(file: Input, options: Options) -> tuple[Table, list[int |
             raise DataError(f"the table has {width} columns", f"give it 3 to 6: {', '.join(observations.FIELDS)}", 1)
     for column, name in zip(table.top.columns, observations.FIELDS, strict=False):
         column.names.append(name)
-    place_tables([table], options.headers, str)
+    place_tables([table], options.headers, ignore)
     return table, [at if at < width else None for at in range(len(observations.FIELDS))]
 
 
