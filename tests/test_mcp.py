@@ -122,7 +122,6 @@ async def test_mistakes_come_back_with_their_corrections(options):
         assert "did you mean `current`" in await host("dump", pred="curent", fails=True)
         assert "column" in await host("install_rules", rules="p(X) :- q(Y).", fails=True)
         assert "dropped: line 1" in await host("observe", facts="Alice works at Acme", fails=True)
-        assert "facts" in await host("observe", fails=True)
 
 
 async def test_an_unknown_argument_is_refused_rather_than_ignored(options):

@@ -10,6 +10,7 @@ from transfer import Space, enter, save, weighed
 
 from lemmalog import Added, DataError, ProtocolError
 from lemmalog.limits import FOREVER
+from lemmalog.names import whole
 from lemmalog.transfer.dumps import Writer
 
 
@@ -52,8 +53,7 @@ def fill_memory(mem):
 
 def state(mem):
     """What the relations hold, who claims each arc, and the batches."""
-    arities = {name: arity for name, arity in mem.relations().items() if name != "believed"}
-    goals = [f"{name}({', '.join(f'X{at}' for at in range(arity))})" for name, arity in arities.items()]
+    goals = [whole(name, arity) for name, arity in mem.relations().items() if name != "believed"]
     return (
         {goal: rows for goal in goals if (rows := weighed(mem.query(goal)))},
         {row: mem.evidence(("arc", row)) for row in mem.query("arc(X, Y)")},

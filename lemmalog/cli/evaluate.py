@@ -8,14 +8,13 @@ from typing import Any
 import click
 from tqdm import tqdm
 
+from lemmalog.cli.printing import json_option
 from lemmalog.errors import DataError, UsageError
 from lemmalog.evaluation import datasets, retrieval, synthetic
 from lemmalog.limits import MAX_BUDGET
 from lemmalog.recall.chat import Chat
 from lemmalog.recall.embedding import DEFAULT_MODEL, OnnxEmbedder
 from lemmalog.values import show_value
-
-_JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 @click.group("eval")
@@ -29,7 +28,7 @@ def evaluate() -> None:
 @click.option("--turns", type=click.IntRange(1), default=1000, show_default=True)
 @click.option("--people", type=click.IntRange(2, 1000), default=30, show_default=True)
 @click.option("--organisations", type=click.IntRange(1), default=8, show_default=True)
-@_JSON
+@json_option
 def run_synthetic(seed: int, seeds: int, as_json: bool, **sizes: int) -> None:
     """A long history of changing facts. Exits with 1 unless every answer is right."""
     outcomes = [synthetic.run(each, **sizes) for each in range(seed, seed + seeds)]
@@ -51,7 +50,7 @@ def _data_set(kind: str, title: str) -> None:
     @click.option("--reader", metavar="URL", help="An OpenAI-compatible endpoint, to score its answers by F1.")
     @click.option("--model", metavar="NAME", help="The reader's model.")
     @click.option("--api-key", envvar="LEMMALOG_API_KEY", show_envvar=True, help="The reader's key.")
-    @_JSON
+    @json_option
     def run(
         file: Path,
         budgets: tuple[int, ...],

@@ -1,4 +1,4 @@
-"""Options that several commands take."""
+"""The options that set budgets and limits."""
 
 from collections.abc import Callable
 from dataclasses import fields
@@ -11,7 +11,10 @@ from lemmalog.limits import Limits
 
 
 def limit_options(command: Callable[..., None], feeds: bool = False) -> Callable[..., None]:
-    """Add an option `--max-NAME` for each field of `Limits`, and pass the command a `limits` argument."""
+    """Add an option `--max-NAME` for each field of `Limits`, and pass the command a `limits` argument.
+
+    Those of subscriptions are offered only with `feeds`.
+    """
     offered = [
         limit for limit in fields(Limits) if feeds or limit.name not in ("subscriptions", "history", "feed_buffer")
     ]

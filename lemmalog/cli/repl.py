@@ -1,10 +1,8 @@
 """`lemmalog repl`."""
 
 import io
-import os
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import cast
 
 import click
@@ -35,7 +33,7 @@ def repl(
     Without SCRIPTS, commands come from standard input. The exit code is 1 if a command of a script fails.
     """
     from lemmalog.repl import script  # `lemmalog --help` imports this module, and needs no parser
-    from lemmalog.repl.history import DEFAULT_PATH, History
+    from lemmalog.repl.history import History
     from lemmalog.repl.state import State
 
     on_terminal = sys.stdin is not None and sys.stdin.isatty()
@@ -47,7 +45,7 @@ def repl(
         scripts = [cast(io.BufferedReader, sys.stdin.buffer)]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    history = History(Path(os.path.expanduser(DEFAULT_PATH)), keep=not no_history)
+    history = History(keep=not no_history)
     try:
         with lemmalog.open(agent=session.agent or "repl", bare=True, clock=0) if scratch else session.connect() as mem:
             state, succeeded = State(mem, history, scratch), True

@@ -40,7 +40,7 @@ def restore(source: str, data: str) -> None:
 @click.command()
 @_data
 def check(data: str) -> None:
-    """Verify every file of a data folder or a backup. The exit status is 1 if any is damaged."""
+    """Verify every file of a data folder or a backup. The exit code is 1 if any is damaged."""
     sound = True
     for path in backups.files(locate(data)):
         try:

@@ -12,8 +12,9 @@ from lemmalog.cli.fields import one_line
 from lemmalog.cli.files import Headers
 from lemmalog.cli.session import Session, space_options
 from lemmalog.client.blocking import Client
+from lemmalog.desk.advice import has_prelude
 from lemmalog.errors import UsageError
-from lemmalog.times import check_time
+from lemmalog.times import check_time, read_time
 from lemmalog.transfer import exporting
 from lemmalog.transfer.inputs import EXTENSIONS
 from lemmalog.transfer.parts import Options, Report
@@ -23,8 +24,7 @@ _SHOWN_OF_A_KIND = 5
 
 
 def _time(context: click.Context, parameter: click.Parameter, text: str | None) -> int | None:
-    seconds = text and len(text) < 20 and text.removeprefix("-").isdecimal()
-    return check_time(int(text) if text and seconds else text, parameter.opts[0])
+    return check_time(read_time(text), parameter.opts[0])
 
 
 @click.command("import")
@@ -131,7 +131,7 @@ def export(
     session.check_space()  # even the default one, lest an empty export replace a good file
     with session.connect() as client:
         goal = query if relation is None else exporting.goal_of(client, relation)
-        if goal is None and format_ != "dump" and client.relations().get("observation") != 9:
+        if goal is None and format_ != "dump" and not has_prelude(client.relations()):
             raise UsageError("a bare space has no observations", "pass --relation or --query, or export a dump")
         if chosen or format_ == "lines":
             answer = client.query("current(S, R, O)" if goal is None else goal, None, **times)

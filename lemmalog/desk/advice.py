@@ -25,7 +25,7 @@ def has_prelude(relations: dict[str, int]) -> bool:
 def about_goal(mem: Client, goal: str, answer: Answer) -> Iterator[str]:
     """Only a goal without answers costs more than a lookup for each long variable."""
     suspects = [name for name in answer.columns if len(name) > 1]
-    if not (suspects or not answer):
+    if answer and not suspects:
         return
     if not answer and (unquoted := list(about_bare_names(mem, goal))):
         yield from unquoted
@@ -62,7 +62,8 @@ def about_missing(mem: Client, missing: Sequence[Triple]) -> Iterator[str]:
 
 
 def about_conflicts(conflicts: Sequence[Escalation]) -> Iterator[str]:
-    for relation in [each.relation for each in conflicts[:1]]:
+    if conflicts:
+        relation = conflicts[0].relation
         policies = f"`exclusive({relation}).` if the latest value wins, or `multivalued({relation}).` if all hold"
         yield f"hint: `resolve` settles one conflict. To settle all, install the rule {policies}"
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from lemmalog import texts
@@ -65,7 +64,7 @@ def forget(mem: Client, entity: str | None, fact: str | None, episode: str | Non
     is_tainted = forgetting.traces(mem, entity, None if fact is None else syntax.fact(fact), episode)
     result = mem.forget(entity, fact=fact, episode=episode, preview=preview)
     if not preview:
-        history.History(Path(history.DEFAULT_PATH).expanduser()).erase(is_tainted)
+        history.History().erase(is_tainted)
     hint = "hint: what is related stays, also in episodes. Forget each name that means the same"
     return Reply(result, texts.erasure(result), [hint] * bool(result.related))
 

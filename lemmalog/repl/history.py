@@ -13,14 +13,13 @@ from typing import BinaryIO
 
 from lemmalog.errors import StorageError
 
-DEFAULT_PATH = "~/.lemmalog/repl_history"
 _MOST_ENTRIES, _LONGEST_ENTRY = 1000, 10_000
 
 
 class History:
-    def __init__(self, path: Path, keep: bool = True) -> None:
+    def __init__(self, path: Path | str = "~/.lemmalog/repl_history", keep: bool = True) -> None:
         """Unless it is to `keep` them, new entries stay in memory. Erasing always reaches the file."""
-        self._path, self._keep = path, keep
+        self._path, self._keep = Path(os.path.expanduser(path)), keep
         self._unsaved: list[str] = []
 
     def entries(self) -> list[str]:

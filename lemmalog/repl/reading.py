@@ -5,6 +5,7 @@ from typing import Any
 
 from lemmalog import texts
 from lemmalog.errors import Error, RuleError, UsageError, brief
+from lemmalog.names import whole
 from lemmalog.repl import commands, layout, syntax
 from lemmalog.repl.commands import Call
 from lemmalog.repl.state import Reply, State, Table
@@ -55,7 +56,7 @@ def dump(state: State, call: Call) -> Reply:
         yield f"warning: `{brief(call.text)}` has no rules or facts"
     for name in sorted(name for name in arities if call.text in ("", name)):
         try:
-            answer = state.memory.query(f"{name}({', '.join(f'C{n}' for n in range(arities[name]))})", **times)
+            answer = state.memory.query(whole(name, arities[name]), **times)
         except RuleError:  # such as `believed`, whose time something else must bind
             if call.text:
                 raise UsageError(f"`{name}` cannot be listed whole", "ask with `?`, and give it values") from None

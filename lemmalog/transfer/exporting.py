@@ -16,6 +16,7 @@ from lemmalog.client.blocking import Client
 from lemmalog.errors import DataError, UsageError, brief
 from lemmalog.limits import FOREVER
 from lemmalog.memory import lines
+from lemmalog.names import whole
 from lemmalog.results import Answer
 from lemmalog.times import show_time
 from lemmalog.transfer import dumps
@@ -69,7 +70,7 @@ def goal_of(client: Client, relation: str) -> str:
         close = get_close_matches(relation, arities, 1)
         fix = f"did you mean `{close[0]}`?" if close else "pass one that has rules or facts"
         raise UsageError(f"there is no relation `{brief(relation)}`", fix)
-    return f"{relation}({', '.join(f'X{at + 1}' for at in range(arities[relation]))})"
+    return whole(relation, arities[relation])
 
 
 def write_answer(answer: Answer, named: bool, format_: str, file: TextIO) -> dict[str, Any]:

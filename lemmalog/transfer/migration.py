@@ -12,6 +12,7 @@ from lemmalog.memory import lines
 from lemmalog.memory.builtin import new_space, prelude
 from lemmalog.memory.drafts import rows
 from lemmalog.names import spelling
+from lemmalog.proofs import show_fact
 from lemmalog.space.space import Space
 from lemmalog.transfer import programs, snapshots
 from lemmalog.transfer.parts import RUN, Input, Part
@@ -76,7 +77,7 @@ class Migration:
             if (kind := (relation, len(row))) not in refusals:
                 refusals[kind] = _refusal(trial, relation, row)
             if refusals[kind]:
-                fact = f"{relation}({', '.join(map(spell, row))})"
+                fact = show_fact(relation, row)
                 self._snapshot.repair(line, "fact left out", f"`{fact}` is skipped: {refusals[kind]}")
                 continue
             self._lines.setdefault(relation, line)

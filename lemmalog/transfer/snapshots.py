@@ -20,7 +20,7 @@ _ESCAPED = {"\\": "\\", "t": "\t", "n": "\n", "s": " "}
 _FIELDS = {"NOW": 1, "RULES": 1, "RULEB": 2, "EP": 4, "ESC": 1, "FACT": 4}
 _INTEGER = re.compile(r"[-+]?[0-9]{1,19}")
 _EPISODE = re.compile(r"ep[1-9][0-9]{0,16}")
-_DAMAGED = "restore the snapshot from a copy, or delete this line"
+DAMAGED = "restore the snapshot from a copy, or delete this line"
 
 
 class Rules(NamedTuple):
@@ -96,7 +96,7 @@ def _record(snapshot: Snapshot, line: int, content: str) -> None:
     if len(fields) == _FIELDS[tag] - 1 and tag in ("RULES", "EP"):  # an editor has trimmed the line
         fields.append("")
     if len(fields) != _FIELDS[tag]:
-        raise DataError(f"this {tag} record has {len(fields)} fields, not {_FIELDS[tag]}", _DAMAGED)
+        raise DataError(f"this {tag} record has {len(fields)} fields, not {_FIELDS[tag]}", DAMAGED)
     if tag in ("EP", "RULES", "RULEB") and "\r" in fields[-1]:
         snapshot.repair(line, "carriage return", "raw carriage returns in the text are now plain line ends")
         fields[-1] = re.sub(r"\r(?:\\n)?", "\n", fields[-1].rstrip("\r"))
@@ -110,7 +110,7 @@ def _record(snapshot: Snapshot, line: int, content: str) -> None:
             snapshot.batches.append(Rules(line, fields[0], _unescape(last)))
         case "EP":
             if not _EPISODE.fullmatch(fields[0]) or fields[0] in snapshot.episodes:
-                raise DataError(f"{quote(fields[:1])} is not the id of a new episode", _DAMAGED)
+                raise DataError(f"{quote(fields[:1])} is not the id of a new episode", DAMAGED)
             at = snapshot.seconds(min(_integer(fields[1]), FOREVER - 1), line)
             snapshot.episodes[fields[0]] = Episode(line, at, fields[2], str(canonical(_unescape(last))))
         case "ESC":
@@ -135,7 +135,7 @@ def _unescape(text: str) -> str:
 
 def _integer(text: str) -> int:
     if not _INTEGER.fullmatch(text.strip()) or int(text) not in INTEGERS:
-        raise DataError(f"{quote([text])} is not a 64-bit integer", _DAMAGED)
+        raise DataError(f"{quote([text])} is not a 64-bit integer", DAMAGED)
     return int(text)
 
 
@@ -143,7 +143,7 @@ def _value(snapshot: Snapshot, line: int, argument: str) -> Value:
     if argument.startswith("i:"):
         return _integer(argument[2:])
     if not argument.startswith("s:"):
-        raise DataError(f"{quote([argument])} starts with neither `s:` nor `i:`", _DAMAGED)
+        raise DataError(f"{quote([argument])} starts with neither `s:` nor `i:`", DAMAGED)
     value = canonical(from_token(_unescape(argument[2:])))
     if not isinstance(value, str):
         snapshot.repair(line, "numeral", f"the symbol {value} is now a number, as it is when it is observed here")
@@ -154,7 +154,7 @@ def _confidence(snapshot: Snapshot, line: int, text: str) -> float:
     try:
         number = float(text)
     except ValueError:
-        raise DataError(f"{quote([text])} is not a confidence", _DAMAGED) from None
+        raise DataError(f"{quote([text])} is not a confidence", DAMAGED) from None
     if 0 < number <= 1:
         return number
     repaired = DEFAULT_CONFIDENCE if math.isnan(number) else 1.0 if number > 1 else _LEAST_CONFIDENCE

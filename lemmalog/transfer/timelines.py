@@ -15,7 +15,7 @@ from lemmalog.errors import DataError
 from lemmalog.limits import FOREVER
 from lemmalog.memory import lines
 from lemmalog.times import show_time
-from lemmalog.transfer.snapshots import Fact, Snapshot
+from lemmalog.transfer.snapshots import DAMAGED, Fact, Snapshot
 from lemmalog.values import Triple, Value
 
 # The order of observations within one second.
@@ -118,8 +118,7 @@ class Timelines:
                 times = (snapshot.seconds(time, fact.line) for time in (start, stop, min(asserted, FOREVER - 1)))
                 start, stop, asserted = times
             case _:
-                fix = "restore the snapshot from a copy, or delete this line"
-                raise DataError("an edge is not a subject, a relation, an object and three times", fix, fact.line)
+                raise DataError("an edge is not a subject, a relation, an object and three times", DAMAGED, fact.line)
         sources = [source for source in fact.sources if source in snapshot.episodes]
         sources.sort(key=lambda source: int(source[2:]))
         edge = Edge(fact.line, (subject, str(relation), object_), start, stop, asserted, fact.confidence, sources)

@@ -5,9 +5,10 @@ from typing import Any
 
 from lemmalog.client.blocking import Client
 from lemmalog.errors import UsageError
+from lemmalog.names import whole
 from lemmalog.reports import Entry
 from lemmalog.ui.answers import MOST_ROWS, window
-from lemmalog.ui.overview import Relation, relations, variables
+from lemmalog.ui.overview import Relation, relations
 from lemmalog.ui.spelling import read_count, read_value, write_row, write_value
 from lemmalog.values import Value
 
@@ -56,8 +57,7 @@ def _conflict(client: Client, subject: Value, relation: Value) -> dict[str, Any]
 
 def _use(client: Client, relation: Relation, column: int, value: Value, most: int) -> dict[str, Any]:
     """The first facts that have the value in this column."""
-    names = variables(relation.arity)
-    goal, bind = f"{relation.name}({', '.join(names)})", {names[column]: value}
+    goal, bind = whole(relation.name, relation.arity), {f"X{column}": value}
     facts = []
     if 0 < (total := client.count(goal, bind)) <= MOST_ROWS:
         answer = client.query(goal, bind)
@@ -78,8 +78,9 @@ def _timeline(client: Client, value: Value, relation: str) -> dict[str, Any]:
 
 
 def _entry(entry: Entry) -> dict[str, Any]:
-    row = write_row((entry.subject, entry.relation, entry.object))
-    return {name: value for name, value in asdict(entry).items() if name not in ("subject", "object")} | {"row": row}
+    fields = asdict(entry)
+    row = write_row(map(fields.pop, ("subject", "relation", "object")))
+    return fields | {"row": row}
 
 
 def _episode(client: Client, name: Value) -> dict[str, Any] | None:

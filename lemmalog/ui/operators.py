@@ -6,10 +6,10 @@ from dataclasses import asdict
 from typing import Any
 
 from lemmalog.client.blocking import Client
+from lemmalog.desk.advice import has_prelude
 from lemmalog.errors import brief
 from lemmalog.memory.builtin import prelude
 from lemmalog.results import Arrangement, Operator
-from lemmalog.ui.overview import is_memory
 
 _TEXT = re.compile(r'"(?:[^"\\]|\\.)*"?')
 _ATOM = re.compile(r"([^\W\d]\w*)\s*\(")
@@ -19,7 +19,7 @@ _MOST_NODES, _MOST_BATCHES, _LONGEST_BATCH = 300, 200, 20_000
 
 def operators(client: Client) -> dict[str, Any]:
     explanation, batches = client.explain(), client.batches()
-    builtin = {*prelude().arities, "now"} if is_memory(client.relations()) else set()
+    builtin = {*prelude().arities, "now"} if has_prelude(client.relations()) else set()
     stored = {brief(each.relation): each for each in explanation.arrangements}
     strata = explanation.operators[:_MOST_NODES]
     owners = {name: position for position, stratum in enumerate(strata) for name in _tables(stratum)}

@@ -1,11 +1,11 @@
 """What a space holds, and how it is doing."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from lemmalog.client.blocking import Client
+from lemmalog.desk.advice import has_prelude
 from lemmalog.errors import brief
-from lemmalog.memory.builtin import prelude
+from lemmalog.names import BUILT_IN
 from lemmalog.results import Fault
 
 _MOST_RELATIONS, _MOST_NOTICES = 2000, 10
@@ -31,12 +31,8 @@ class Relation(NamedTuple):
     """The goal that lists it."""
 
 
-def is_memory(arities: Mapping[str, int]) -> bool:
-    """Whether a space with these relations has the prelude."""
-    return all(arities.get(name) == arity for name, arity in prelude().arities.items() if name[0] != "_")
-
-
-def variables(arity: int) -> list[str]:
+def _variables(arity: int) -> list[str]:
+    """For people, who read and edit the goal."""
     return list("XYZ"[:arity]) if arity <= 3 else [f"X{column + 1}" for column in range(arity)]
 
 
@@ -44,10 +40,10 @@ def relations(client: Client) -> list[Relation]:
     """Sizes are those of the arrangements: counting a lazy relation would derive it."""
     arities = client.relations()
     sizes = {stored.relation: stored.rows for stored in client.explain().arrangements}
-    builtin = prelude().arities if is_memory(arities) else {}
+    builtin = BUILT_IN if has_prelude(arities) else ()
 
     def relation(name: str, arity: int) -> Relation:
-        columns = (name in builtin and _COLUMNS.get(name)) or ", ".join(variables(arity))
+        columns = (name in builtin and _COLUMNS.get(name)) or ", ".join(_variables(arity))
         goal = "now(T), " * (name in builtin and name == "believed") + f"{name}({columns})"
         return Relation(name, arity, sizes.get(name), name in builtin, goal)
 

@@ -29,13 +29,11 @@ def why(client: Client, fact: str, bind: str = "", valid_at: str = "", known_at:
 def _witness(client: Client, text: str, bind: dict[str, Value], times: Times) -> list[tuple[str, Row]]:
     """The facts under an answer. Where the goal has `_`, those of the most confident solution."""
     goal = parse_goal(text)
-    atoms = [atom for atom in goal.atoms if not atom.negated]
-    blanks = {term for atom in atoms for term in variables(atom.terms) if term.anonymous}
+    blanks = {term for atom in goal.positives for term in variables(atom.terms) if term.anonymous}
     if blanks:
         prefix = "Blank" + "_" * max(map(len, bind), default=0)  # longer than any variable of the goal
         names: dict[Term, Term] = {term: Variable(f"{prefix}{number}") for number, term in enumerate(blanks)}
         goal = goal.substitute(names)
-        atoms = [atom for atom in goal.atoms if not atom.negated]
         answer = client.query(", ".join(map(str, (*goal.atoms, *goal.comparisons))), bind, **times)
         if not answer:
             raise UsageError("no facts fit the goal with these values", "to see why not, name a fact without `_`")
@@ -43,7 +41,7 @@ def _witness(client: Client, text: str, bind: dict[str, Value], times: Times) ->
         bind = bind | dict(zip(answer.columns, best, strict=True))
     values: dict[Term, Value] = {Variable(name): value for name, value in bind.items()}
     try:
-        return [(atom.name, tuple(value_of(term, values) for term in atom.terms)) for atom in atoms]
+        return [(atom.name, tuple(value_of(term, values) for term in atom.terms)) for atom in goal.positives]
     except (KeyError, NoResultError):
         raise UsageError("these values are not an answer to the goal", "run the query again") from None
 

@@ -36,7 +36,7 @@ def read_value(text: str) -> Value:
 def read_bind(text: str) -> dict[str, Value]:
     """A JSON object of spelt values."""
     with suppress(ValueError, RecursionError):
-        bind = json.loads(text or "{}")
+        bind = json.loads(text)
         if isinstance(bind, dict) and all(isinstance(value, str) for value in bind.values()):
             return {name: read_value(value) for name, value in bind.items()}
     raise UsageError(f"{brief(text)!r} does not bind variables", "reload the page")
