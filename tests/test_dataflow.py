@@ -8,13 +8,14 @@ from collections import defaultdict
 import pytest
 
 from lemmalog import Limits, Memory
+from lemmalog.dataflow.graph import Graph
 from lemmalog.space.space import Space
 
 
 @pytest.fixture
 def steps():
     """A memory, and a function that gives the steps of its latest request."""
-    space = Space(Limits())
+    space = Space(Graph(Limits()))
     return Memory(space), lambda: space.graph.budget.steps
 
 

@@ -15,6 +15,7 @@ from test_proofs import ProofDriver
 
 from lemmalog import LimitError, Limits, Memory
 from lemmalog.dataflow import closures, planner
+from lemmalog.dataflow.graph import Graph
 from lemmalog.dataflow.statistics import Statistics
 from lemmalog.space import views
 from lemmalog.space.space import Space
@@ -115,7 +116,7 @@ def test_proofs_follow_the_rules_as_written(seed):
 @pytest.fixture
 def steps():
     """A memory, and a function that makes a request and gives its steps."""
-    space = Space(Limits())
+    space = Space(Graph(Limits()))
     return Memory(space), lambda request: (request, space.graph.budget.steps)[1]
 
 
@@ -216,7 +217,7 @@ def test_a_shared_subscription_does_not_scan_a_hub(steps):
 
 
 def test_a_subscription_that_runs_away_does_not_end_those_that_share_its_join():
-    mem = Memory(Space(Limits(steps=200_000)))
+    mem = Memory(Space(Graph(Limits(steps=200_000))))
     mem.load("a", [("ann", -1), *(("hub", number) for number in range(1000))])
     mem.load("b", [(-1, 5), *((number, 0) for number in range(1000))])
     hub, ann = (mem.subscribe("a(P, X), b(X, Y), c(Y, Z)", bind={"P": name}) for name in ("hub", "ann"))

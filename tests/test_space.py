@@ -8,6 +8,7 @@ import pytest
 
 import lemmalog
 from lemmalog import Added, Cleared, LimitError, Limits, Memory, Retracted
+from lemmalog.dataflow.graph import Graph
 from lemmalog.space.space import Space
 
 PROGRAM = """
@@ -31,7 +32,7 @@ def footprint(space):
 def test_stacked_transactions_commit_and_abort_in_any_mix(seed):
     """Against a second space, which is given only the transactions that were kept."""
     rng = random.Random(seed)
-    space = Space(Limits())
+    space = Space(Graph(Limits()))
     mem, kept = Memory(space), []
     mem.install(PROGRAM)
     feed = mem.subscribe("path(X, Y)")
@@ -72,7 +73,7 @@ def test_running_out_anywhere_leaves_no_trace(budget):
     write = [(name, row, -1) for name, row, *_ in arcs[:5]] + arcs[20:]
 
     def prepared(limits):
-        space = Space(limits)
+        space = Space(Graph(limits))
         mem = Memory(space)
         mem.install(PROGRAM)
         mem.apply(arcs[:20], source="first")
@@ -116,7 +117,7 @@ def test_a_full_space_can_still_shrink():
 def test_closing_frees_the_memory_at_once():
     gc.disable()
     try:
-        space = Space(Limits())
+        space = Space(Graph(Limits()))
         budget, mem = space.graph.budget, Memory(space)
         del space
         mem.install(PROGRAM.replace("sum(Y), max(Y)", "0, 0"))  # the budget cannot see folds being freed
@@ -131,7 +132,7 @@ def test_closing_frees_the_memory_at_once():
 
 
 def test_a_runaway_gives_its_memory_back():
-    space = Space(Limits(recursion_steps=20_000_000))
+    space = Space(Graph(Limits(recursion_steps=20_000_000)))
     mem = Memory(space)
     mem.install("far(X, Y, 1) :- arc(X, Y). far(X, Z, N + 1) :- far(X, Y, N), arc(Y, Z).")
     with pytest.raises(LimitError, match=r"N \+ 1"):
@@ -157,7 +158,7 @@ def test_an_interrupt_rolls_back():
 
 
 def test_memory_follows_live_data_not_history():
-    space = Space(Limits(history=100))
+    space = Space(Graph(Limits(history=100)))
     mem = Memory(space)
     mem.install("seen(V, K) :- state(K, V, _). top(max(V)) :- seen(V, _). half(T * 0.5) :- state(_, _, T).")
     feed = mem.subscribe("top(V)")
@@ -217,7 +218,7 @@ def test_a_thread_waits_for_another_threads_write(mem):
 
 def test_a_tick_is_an_epoch_only_if_it_changes_rows():
     time = [100]
-    mem = Memory(Space(Limits(), clock=lambda: time[0]))
+    mem = Memory(Space(Graph(Limits()), clock=lambda: time[0]))
     mem.install("due(a, 105). late(X) :- due(X, D), now(T), T >= D.")
     for second, expected in [(104, ([], 1)), (105, ([("a",)], 2)), (50, ([("a",)], 2)), (200, ([("a",)], 2))]:
         time[0] = second
@@ -227,7 +228,7 @@ def test_a_tick_is_an_epoch_only_if_it_changes_rows():
 
 def test_a_batch_that_a_tick_sets_off_is_suspended_until_it_is_uninstalled():
     time = [100]
-    mem = Memory(Space(Limits(recursion_steps=10_000), clock=lambda: time[0]))
+    mem = Memory(Space(Graph(Limits(recursion_steps=10_000)), clock=lambda: time[0]))
     mem.install("n(0) :- now(T), T > 100. big(X) :- n(X), X > -1. other(T) :- now(T).")
     batch = mem.install("up: n(X + 1) :- n(X).")
     feed, unaffected = mem.subscribe("big(X)", since=2), mem.subscribe("other(T)", since=2)
@@ -244,7 +245,7 @@ def test_a_batch_that_a_tick_sets_off_is_suspended_until_it_is_uninstalled():
 
 def test_a_subscription_that_a_tick_sets_off_is_ended():
     time = [100]
-    mem = Memory(Space(Limits(steps=50_000), clock=lambda: time[0]))
+    mem = Memory(Space(Graph(Limits(steps=50_000)), clock=lambda: time[0]))
     mem.load("p", [(number,) for number in range(1000)])
     mem.install("late(X) :- p(X), now(T), T > 100.")
     feed = mem.subscribe("late(X), late(Y)", since=2)
@@ -256,7 +257,7 @@ def test_a_subscription_that_a_tick_sets_off_is_ended():
 
 def test_a_violation_that_time_brings_stands_and_blocks_nothing():
     time = [100]
-    mem = Memory(Space(Limits(), clock=lambda: time[0]))
+    mem = Memory(Space(Graph(Limits()), clock=lambda: time[0]))
     mem.install("due(a, 105). :- due(X, D), late(D). late(D) :- due(_, D), now(T), T > D.")
     time[0] = 110
     mem.apply([("due", ("b", 200), +1)])

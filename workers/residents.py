@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from lemmalog.dataflow.graph import Graph
 from lemmalog.errors import StorageError, no_space
 from lemmalog.limits import Limits
 from lemmalog.logs import log
@@ -33,7 +34,7 @@ class Residents:
             return self.spaces[name]
         if not self._folder:
             # Nothing remembers the epochs of an earlier space of this name, but they were below the microseconds.
-            self._add(name, new_space(self._limits, bare, clock, time.time_ns() // 1000), new_instance())
+            self._add(name, new_space(Graph(self._limits), bare, clock, time.time_ns() // 1000), new_instance())
         elif not spaces.exists(self._folder, name):
             spaces.create(self._folder, name, bare, clock)
         return self.find(name)

@@ -23,6 +23,7 @@ from lemmalog.client.common import (
 )
 from lemmalog.client.recall import Embedder, Extractor, RecallCalls
 from lemmalog.client.requests import Call, Request, drive
+from lemmalog.dataflow.graph import Graph
 from lemmalog.errors import UsageError
 from lemmalog.limits import Limits
 from lemmalog.memory.builtin import new_space
@@ -74,7 +75,7 @@ def open(
         raise UsageError(f"`limits` is a {type(limits).__name__}", "pass lemmalog.Limits(...)")
     start = check_clock(clock)
     if folder is None:
-        return Memory(new_space(limits, bare, start, progress=progress), calls)
+        return Memory(new_space(Graph(limits), bare, start, progress=progress), calls)
     from lemmalog.storage import folder as folders  # SQLite is slow to import
     from lemmalog.storage import spaces
 

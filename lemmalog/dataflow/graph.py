@@ -1,38 +1,48 @@
 """The shape of the operator graph: which arrangements, circuits and strata there are, and how rules come and go."""
 
+from __future__ import annotations
+
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import count
+from typing import Any, TypeVar
 
 from lemmalog.dataflow.closures import Closures
+from lemmalog.dataflow.explain import explain
+from lemmalog.dataflow.kernels import inspection
 from lemmalog.dataflow.kernels.aggregate import Aggregate, Aggregation
 from lemmalog.dataflow.kernels.arrangement import Arrangement
 from lemmalog.dataflow.kernels.circuit import Circuit
 from lemmalog.dataflow.kernels.distinct import Distinct
 from lemmalog.dataflow.kernels.engine import Engine
-from lemmalog.dataflow.kernels.fixpoint import Fixpoint, Stratum, restamp
+from lemmalog.dataflow.kernels.fixpoint import Fixpoint, Stratum, restamp, stamps_of
 from lemmalog.dataflow.kernels.timeline import Timeline
 from lemmalog.dataflow.kernels.timer import Timer
-from lemmalog.dataflow.plans import CircuitPlanner
+from lemmalog.dataflow.plans import CircuitPlanner, Query
 from lemmalog.dataflow.timing import is_timer
 from lemmalog.language.components import components
-from lemmalog.language.syntax import NOW, Relation, Rule, terms_of, variables
-from lemmalog.limits import Limits
+from lemmalog.language.syntax import NOW, Relation, Rule, Variable, terms_of, variables
+from lemmalog.limits import FOREVER, Limits
+from lemmalog.results import Explanation
+from lemmalog.values import Row, Value
+
+Found = TypeVar("Found")
+Borrow = Callable[[Relation], Arrangement | None]
 
 
 class Graph(Engine):
     """Holds a multiset of lowered rules, which must be stratified. Equal rules share one circuit.
 
     A guest of a `host` reads the arrangements that `borrow` finds, which must not change while it holds any rows.
+
+    Read rows through the graph, not from an arrangement: in a sharded space, `shards.Leader` stands in for this class.
     """
 
-    def __init__(
-        self,
-        limits: Limits,
-        host: Engine | None = None,
-        borrow: Callable[[Relation], Arrangement | None] = lambda relation: None,
-    ) -> None:
+    lost = False
+    """Whether a shard has gone, so that it is of no more use."""
+
+    def __init__(self, limits: Limits, host: Engine | None = None, borrow: Borrow = lambda relation: None) -> None:
         super().__init__(limits, host)
         self._borrow = borrow
         self.tables: dict[Relation, Arrangement] = {}
@@ -43,6 +53,11 @@ class Graph(Engine):
         self._levels = count()
         self.loose: set[Arrangement] = set()
         """Arrangements that may have no more use."""
+        self._changing: list[Circuit] = []
+        """Those that the transaction adds or removes."""
+
+    def new_guest(self, borrow: Borrow) -> Graph:
+        return Graph(self.budget.limits, self, borrow)
 
     def table(self, relation: Relation) -> Arrangement:
         """The arrangement of a relation, which is made if need be."""
@@ -60,40 +75,61 @@ class Graph(Engine):
         self, added: Sequence[Rule], removed: Sequence[Rule], write: Callable[[], object] | None = None
     ) -> list[Arrangement]:
         """In a transaction that has just begun, add or else remove rules, `write` facts, and `propagate`."""
-        if added:
-            self.budget.grow()
-        self.run.undos.append(partial(self._hold, removed, added))
-        new, gone = self._hold(added, removed)
-        arriving = [self._build(rule) for rule in new]
-        leaving = [self._circuits[rule] for rule in gone]
-        self.run.undos.append(partial(self._detach, arriving))
-        for stratum in self._attach(arriving):
-            for table in stratum.tables:
-                self.open(table)
-            restamp(self.run, stratum.tables)
-        self.run.undos.append(partial(self._attach, leaving))
-        for circuit in (*arriving, *leaving):
-            circuit.arriving, circuit.leaving = not leaving, bool(leaving)
-            self.wake(circuit)
-        for head in dict.fromkeys(circuit.head for circuit in (*arriving, *leaving)):
-            self._mirror(head)
+        for stratum in self._reshape(added, removed):
+            self._restamp(stratum.tables, self._stamps(stratum.tables), self.run.clock)
         if write:
             write()
         changed = self.propagate()
-        for circuit in arriving:
-            self.run.rule = circuit.rule.text
-            circuit.prepare()
-        self._detach(leaving)
+        self._finish_reshaping()
         return changed
 
     def prune(self, keep: Callable[[Arrangement], bool]) -> bool:
         """Between transactions, drop the arrangements that are empty and unused. Returns whether there were any."""
-        unused = [t for t in self.loose if not (t.kept or t.readers or t.writers or t.watcher or keep(t))]
-        for table in unused:
-            del self.tables[table.relation], self._sinks[table]
-            table.stratum = None
-        self.loose.clear()
+        unused = [t for t in self.loose if not (t.size() or t.readers or t.writers or t.watcher or keep(t))]
+        self._drop([table.relation for table in unused])
         return bool(unused)
+
+    def query(self, goal: Rule, given: Sequence[Variable], tables: Mapping[Relation, Arrangement], most: int) -> Query:
+        return Query(goal, given, tables, self.symbols, most)
+
+    def probe(self, look: Callable[[Arrangement, Any, Row], Found], table: Arrangement, row: Row) -> Found:
+        """What a function of `inspection` tells of one row."""
+        return look(table, self.symbols, row)
+
+    def scan(self, look: Callable[..., list[Found]], table: Arrangement, values: Iterable[Value]) -> list[Found]:
+        """What a function of `inspection` finds for these values."""
+        return look(table, self.symbols, values)
+
+    def texts(self) -> list[str]:
+        """Every text that a row may hold."""
+        return inspection.texts(self.symbols)
+
+    def count_facts(self, tables: Sequence[Arrangement]) -> int:
+        return sum(table.facts() for table in tables)
+
+    def count_stored(self, tables: Sequence[Arrangement]) -> int:
+        """At least the number of rows that an `export` of them would have."""
+        return sum(table.stored() for table in tables)
+
+    def is_due(self, second: int) -> bool:
+        """Between transactions: whether a tick to this second could change anything."""
+        return any(not isinstance(each, Timer) or each.is_due(second) for each in self.table(NOW).readers)
+
+    def next_due(self) -> int:
+        """The first second for which that is so: 0 if it is for any, and FOREVER if for none."""
+        readers = self.table(NOW).readers
+        return min((each.next_due() if isinstance(each, Timer) else 0 for each in readers), default=FOREVER)
+
+    def explain(self) -> Explanation:
+        return explain(self.strata())
+
+    def shards(self) -> list[dict[str, int]]:
+        """What each holds, and has sent to the others."""
+        rows = sum(table.kept + (table.replica.kept if table.replica else 0) for table in self.tables.values())
+        return [{"rows": rows, "memory_bytes": self.budget.memory, "sent_bytes": 0}]
+
+    def check(self) -> None:
+        """Find out, without waiting, whether it is `lost`."""
 
     def running(self) -> str:
         """The text of the rule to blame for the latest request, if a budget stopped it."""
@@ -120,6 +156,53 @@ class Graph(Engine):
             table.forsake()
         self._borrow = lambda relation: None
 
+    def _reshape(self, added: Sequence[Rule], removed: Sequence[Rule]) -> list[Stratum]:
+        """Wire the rules in, or mark them as leaving. Returns the strata that this merged, lowest first."""
+        if added:
+            self.budget.grow()
+        self.run.undos.append(partial(self._hold, removed, added))
+        new, gone = self._hold(added, removed)
+        arriving = [self._build(rule) for rule in new]
+        leaving = [self._circuits[rule] for rule in gone]
+        self._changing += [*arriving, *leaving]
+        self.run.undos.append(self._changing.clear)
+        self.run.undos.append(partial(self._detach, arriving))
+        merged = self._attach(arriving)
+        self.run.undos.append(partial(self._attach, leaving))
+        for circuit in self._changing:
+            circuit.arriving, circuit.leaving = not leaving, bool(leaving)
+            self.wake(circuit)
+        for head in dict.fromkeys(circuit.head for circuit in self._changing):
+            self._mirror(head)
+        return merged
+
+    def _finish_reshaping(self) -> None:
+        for circuit in self._changing:
+            if not circuit.leaving:
+                self.run.rule = circuit.rule.text
+                circuit.prepare()
+        self._detach([circuit for circuit in self._changing if circuit.leaving])
+        self._changing.clear()
+
+    def _stamps(self, tables: Sequence[Arrangement]) -> Iterable[int]:
+        return stamps_of(tables)
+
+    def _restamp(self, tables: Sequence[Arrangement], stamps: Iterable[int], clock: int) -> None:
+        for table in tables:
+            self.open(table)
+        self.run.clock = clock
+        restamp(self.run, tables, stamps)
+
+    def _drop(self, relations: Iterable[Relation]) -> None:
+        for relation in relations:
+            if table := self.tables.pop(relation, None):
+                del self._sinks[table]
+                table.stratum = None
+        self.loose.clear()
+
+    def _planner(self, rule: Rule) -> CircuitPlanner:
+        return CircuitPlanner(self.symbols)
+
     def _hold(self, added: Iterable[Rule], removed: Iterable[Rule]) -> tuple[list[Rule], list[Rule]]:
         """Count rules in and out. Returns those that start to run as a result, and those that stop."""
         new = [rule for rule in dict.fromkeys(added) if rule not in self._holds]
@@ -139,14 +222,16 @@ class Graph(Engine):
             for mirror in {*old} - {*new}:
                 self.drop_claims(mirror)
             for mirror in {*new} - {*old}:
-                self.copy_claims(table, mirror)
+                Engine.copy_claims(self, table, mirror)  # each shard does this for itself
 
     def _build(self, rule: Rule) -> Circuit:
         tables = {atom.relation: self.table(atom.relation) for atom in (rule.head, *rule.atoms)}
         head = tables[rule.head.relation]
         sink = (Timeline if rule.is_timeline else Aggregate)(rule, head) if rule.aggregates else self._sinks[head]
+        if rule.aggregates and rule.head.terms[0] in rule.aggregates:  # there is one group
+            head.spread = False
         invents = not set(variables(terms_of(rule.positives))).issuperset(variables(rule.head.terms))
-        circuit = (Timer if is_timer(rule) else Circuit)(rule, tables, sink, invents, CircuitPlanner(self.symbols))
+        circuit = (Timer if is_timer(rule) else Circuit)(rule, tables, sink, invents, self._planner(rule))
         if isinstance(circuit, Timer):
             circuit.wind(self.table(NOW), self.symbols)
         circuit.inputs[:] = [table for table in circuit.inputs if self.tables.get(table.relation) is table]

@@ -34,7 +34,7 @@ class Source:
 
     @cached_property
     def is_narrow(self) -> bool:
-        return len(self.names) < len(self.atom.terms) or self.arrangement.count - self.arrangement.buried <= _FEW_ROWS
+        return len(self.names) < len(self.atom.terms) or self.arrangement.extent() <= _FEW_ROWS
 
 
 @dataclass(frozen=True)
@@ -55,12 +55,28 @@ class Assign:
 
 @dataclass(frozen=True)
 class Branches:
-    """Sequences of moves that have the same effect. Each binding takes the cheapest."""
+    """Sequences of moves that have the same effect. Each binding takes the cheapest.
+
+    To find that, it first visits `tour` other shards.
+    """
 
     options: Sequence[Sequence[Move]]
+    tour: int = 0
 
 
-Move = Read | Assign | Comparison | Branches
+@dataclass(frozen=True)
+class Send:
+    """To the shard that owns the value of a term, or to one of `Exchange`'s other destinations."""
+
+    destination: Term | int
+    sifting: bool = False
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        return () if isinstance(self.destination, int) else (self.destination,)
+
+
+Move = Read | Assign | Comparison | Branches | Send
 
 
 @dataclass
@@ -99,7 +115,7 @@ class _Route:
     def is_shortlist(self, source: Source, other: Source) -> bool:
         """Whether an atom only narrows what `other` binds, and has so few rows that trying each may beat a hub."""
         is_plain = len(source.names) == len(source.atom.terms) and not source.atom.negated
-        is_small = source.arrangement.count <= min(_SHORTLIST_ROWS, other.arrangement.count // 4)
+        is_small = source.arrangement.extent() <= min(_SHORTLIST_ROWS, other.arrangement.extent() // 4)
         return is_plain and is_small and source.names <= self.sources[other] and source is not other
 
     def filter(self) -> None:

@@ -43,7 +43,7 @@ class Slices:
         parameters: Iterable[str],
         copied: Mapping[Relation, Arrangement],
     ) -> None:
-        self.graph = Graph(host.budget.limits, host, stored)
+        self.graph = host.new_guest(stored)
         self._magic = Magic(rules_for, set(parameters))
         self._copied = copied
         self._queries: WeakKeyDictionary[Question, tuple[Query, Relation | None]] = WeakKeyDictionary()
@@ -84,7 +84,7 @@ class Slices:
             self.graph.prepare()
             self.graph.commit()
         tables = {atom.relation: self.graph.table(atom.relation) for atom in goal.atoms}
-        query = Query(goal, question.given, tables, self.graph.symbols, question.most)
+        query = self.graph.query(goal, question.given, tables, question.most)
         self._queries[question] = compiled = query, seed.relation if rules else None
         return compiled
 
@@ -116,7 +116,7 @@ class Slices:
         wanted = {}
         for table in graph.propagate():
             if call := self._magic.wanted.get(table.relation):
-                _, gained = table.delta(graph.symbols)
+                _, gained = graph.delta(table)
                 wanted[call] = gained.rows(0, gained.count)
         self.faults |= {
             rule: fault for rule, fault in graph.run.faults.items() if rule

@@ -34,7 +34,9 @@ class Statistics:
             if isinstance(term, Constant):
                 code = self._symbols.encode(term.value)
                 rows = [row for row in rows if row[column] == code]
-        size = (table.count - table.buried) * (len(rows) + 0.5) / (len(sample) + 0.5)
+        # The rows that share a first value are on one shard, and the sample is of this one's.
+        stored = (0 in key and table.count - table.buried) or table.extent()
+        size = stored * (len(rows) + 0.5) / (len(sample) + 0.5)
         if not key or size <= 1:
             return size
         # The chance that two rows share a key weights each key by its rows, as the bindings that arrive tend to.

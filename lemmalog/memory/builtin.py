@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from lemmalog.dataflow.graph import Graph
 from lemmalog.language.parser import parse_program
 from lemmalog.language.syntax import Rule
-from lemmalog.limits import Limits
 from lemmalog.space.log import Log
 from lemmalog.space.prelude import BARE, KNOWN_AT, STORED, Prelude
 from lemmalog.space.sources import Source
@@ -21,15 +21,15 @@ _DECLARED = {"exclusive": 1, "multivalued": 1, "escalating": 1}
 
 
 def new_space(
-    limits: Limits,
+    graph: Graph,
     bare: bool,
     clock: int | None,
     epoch: int = 0,
     log: Log | None = None,
     progress: Callable[[int], object] | None = None,
 ) -> Space:
-    """`clock` is where a manual clock starts."""
-    return Space(limits, epoch, log, time.time if clock is None else clock, progress, BARE if bare else prelude())
+    """`graph` is new. `clock` is where a manual clock starts."""
+    return Space(graph, epoch, log, time.time if clock is None else clock, progress, BARE if bare else prelude())
 
 
 @cache

@@ -8,10 +8,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from lemmalog.dataflow.closures import linearise
+from lemmalog.dataflow.graph import Graph
 from lemmalog.dataflow.kernels import inspection
 from lemmalog.dataflow.kernels.arrangement import Arrangement
 from lemmalog.dataflow.kernels.budget import ExhaustedError
-from lemmalog.dataflow.kernels.symbols import Symbols
 from lemmalog.dataflow.lowering import group_of, split_aggregates
 from lemmalog.dataflow.slices import Question
 from lemmalog.language.arithmetic import value_of
@@ -143,11 +143,11 @@ class Backward:
         return self._members.run(reader, folded[: len(self._members.question.given)])
 
 
-def _rank(table: Arrangement, symbols: Symbols, row: Row) -> tuple[int, int] | None:
+def _rank(table: Arrangement, graph: Graph, row: Row) -> tuple[int, int] | None:
     """A closure runs on its steps, so a row that is one counts as derived when that was."""
-    ranks = [inspection.state(table, symbols, row)]
+    ranks = [graph.probe(inspection.state, table, row)]
     for steps in table.mirrors:
-        if rank := inspection.state(steps, symbols, row):
+        if rank := graph.probe(inspection.state, steps, row):
             ranks.append(rank if steps.stratum is table.stratum else (rank[0], rank[1] + INTEGERS[0]))
     return min(filter(None, ranks), default=None)
 
@@ -174,7 +174,7 @@ class Derivations:
         relation = Relation(fact.relation, len(fact.row))
         if self.is_stored(fact.relation):
             table = self._space.graph.tables.get(relation)
-            return _rank(table, self._space.graph.symbols, fact.row) if table else None
+            return _rank(table, self._space.graph, fact.row) if table else None
         if relation not in self.reader.notes:
             atom = Atom(relation.name, tuple(Variable(f"X{column}") for column in range(relation.arity)))
             self.reader.notes[relation] = Search(Rule(atom, (atom,), (), str(atom)), atom.terms, self._prelude.inlined)
@@ -187,10 +187,12 @@ class Derivations:
         if past := self.reader.past.get(fact.relation):
             rules = self._backward(("past", fact.relation), past)
             rows = [each.premises()[0].row for rule in rules for each in rule.heads.run(self.reader, fact.row)]
-        table, symbols = self._space.graph.tables.get(Relation(fact.relation, len(fact.row))), self._space.graph.symbols
+        graph = self._space.graph
+        table = graph.tables.get(Relation(fact.relation, len(fact.row)))
         if table is None or fact.relation == NOW.name:
             return {}
-        return {source: cost for row in rows for source, cost in inspection.claims(table, symbols, tuple(row)).items()}
+        found = (graph.probe(inspection.claims, table, tuple(row)) for row in rows)
+        return {source: cost for claims in found for source, cost in claims.items()}
 
     def _backward(self, key: object, rules: Iterable[Rule]) -> list[Backward]:
         if key not in self.reader.notes:

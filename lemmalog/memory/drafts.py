@@ -143,7 +143,7 @@ class Draft:
 
     def _is_written(self, relation: str, row: Row) -> bool:
         table = self._space.catalog.written.get(relation)
-        return bool(table and inspection.claims(table, self._space.graph.symbols, row))
+        return bool(table and self._space.graph.probe(inspection.claims, table, row))
 
     def _reopen(self, statements: Iterable[Statement]) -> None:
         """A value that was accepted in a conflict, and has stopped since, is accepted no longer."""
@@ -157,14 +157,14 @@ class Draft:
         if not self._suggesting:
             self._spelt.update(names)
             return
-        new, table, symbols = [], self._space.catalog.written.get("_spelling"), self._space.graph.symbols
-        for row in map(spelling, names):
-            if not row or (table and inspection.state(table, symbols, row)):
-                continue
-            key, name = row[0], str(row[1])
-            if key not in self._spellings:
-                found = rows(self._space, "_spelling(K, Name)", {"K": key})
-                self._spellings[key] = found and sorted(other for (other,) in found)
+        new, table = [], self._space.catalog.written.get("_spelling")
+        spelt: list[Any] = [row for row in map(spelling, names) if row]
+        keys: dict[Value, list[str]] = {key: [] for key, _ in spelt if key not in self._spellings}
+        for key, other in sorted(self._space.graph.scan(inspection.rows_starting, table, keys) if table else ()):
+            keys[key].append(str(other))
+        self._spellings |= keys
+        for row in spelt:
+            key, name = row
             if name not in (known := self._spellings[key]):
                 for other in known[:3]:
                     if fold(other) == fold(name):

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from lemmalog.dataflow.kernels.blocks import Block
+from lemmalog.dataflow.kernels.blocks import FIRST_VALUE, SEVERAL_SOURCES, ZERO, Block
 from lemmalog.dataflow.kernels.costs import to_confidence
 from lemmalog.space.space import Space
 from lemmalog.values import Row, Value
@@ -15,8 +15,6 @@ from lemmalog.values import Row, Value
 Run = tuple[str, list[Row], Value | list[Value], float | list[float]]
 """A relation and rows, with one source or a source for each, and likewise confidences. A batch's source is a number."""
 
-# The codes of a block, as docs/storage.md defines them.
-_ZERO, _FIRST_VALUE, _SEVERAL = 1 << 28, 0xC0000000, 1
 _RUN_ROWS = 1000
 _RUN_CHARACTERS = 1 << 20
 
@@ -59,8 +57,8 @@ def _run(block: Block, values: Sequence[Value], start: int, stop: int) -> tuple[
     rows: list[Row] = list(zip(*(cells[at::width] for at in range(arity)), strict=True)) if arity else [()] * count
     holders = codes[arity::width] if shared else _numbers(sources, start, count)
     weights = _numbers(costs, start, count)
-    if _SEVERAL in holders or -1 in weights:  # a fact with several claims has them in a shared block
-        kept = [at for at in range(count) if holders[at] != _SEVERAL and weights[at] != -1]
+    if SEVERAL_SOURCES in holders or -1 in weights:  # a fact with several claims has them in a shared block
+        kept = [at for at in range(count) if holders[at] != SEVERAL_SOURCES and weights[at] != -1]
         rows, holders, weights = [rows[at] for at in kept], [holders[at] for at in kept], [weights[at] for at in kept]
     names = _decode(holders, values)
     size = 8 * (len(cells) + count) + sum(len(cell) for cell in (*cells, *names) if type(cell) is str)
@@ -70,7 +68,7 @@ def _run(block: Block, values: Sequence[Value], start: int, stop: int) -> tuple[
 
 
 def _decode(codes: Sequence[int], values: Sequence[Value]) -> list[Value]:
-    return [code - _ZERO if code < _FIRST_VALUE else values[code - _FIRST_VALUE] for code in codes]
+    return [code - ZERO if code < FIRST_VALUE else values[code - FIRST_VALUE] for code in codes]
 
 
 def _numbers(column: int | bytes, start: int, count: int) -> Sequence[int]:

@@ -29,7 +29,7 @@ class Effects:
             listed = self._listing and not (is_helper(table.relation) or name in sealed)
             if not (listed or name in self.lost):
                 continue
-            lost, gained = table.delta(self._space.graph.symbols)
+            lost, gained = self._space.graph.delta(table)
             if name in self.lost:
                 self.lost[name], self.gained[name] = lost.rows(0, lost.count), gained.rows(0, gained.count)
             if listed:

@@ -55,7 +55,7 @@ def preview_forget(space: Space, entity: Any, fact: object, episode: Any) -> Era
 
 class _Plan:
     def __init__(self, space: Space) -> None:
-        self._space, self._symbols, self._prelude = space, space.graph.symbols, space.catalog.prelude
+        self._space, self._graph, self._prelude = space, space.graph, space.catalog.prelude
         self._plain = {name: table for name, table in space.catalog.written.items() if name not in self._prelude.sealed}
         self._observations: set[Observation] = set()
         self._facts: set[Fact] = set()
@@ -77,13 +77,13 @@ class _Plan:
             else:
                 self._facts.add(fact)
         self._private += [Fact("_accepted", row) for row in self._own("_accepted", values) if {*row[::2]} & values]
-        texts = [each for each in inspection.texts(self._symbols) if name.is_in(each)]
+        texts = [each for each in self._graph.texts() if name.is_in(each)]
         aliases = self._aliases() - values
         self._report_related({*texts, *aliases})
         if not (self._observations or self._facts):
             self._check_meant(text)
         for relation, table in self._plain.items():
-            for row, source, confidence in inspection.facts_from(table, self._symbols, texts):
+            for row, source, confidence in self._graph.scan(inspection.facts_from, table, texts):
                 if (relation, row) not in self._facts:
                     self._edits.append(Edit([(relation, row, -1)], source, own=True))
                     self._edits.append(Edit([(relation, row, 1, confidence)], name.blot(source)))
@@ -124,7 +124,7 @@ class _Plan:
         self._texts.add(found[0].text)
         self._observations |= {each for each in self._observed([episode]) if each.episode == episode}
         for relation, table in self._plain.items():
-            for row, _, _ in inspection.facts_from(table, self._symbols, [episode]):
+            for row, _, _ in self._graph.scan(inspection.facts_from, table, [episode]):
                 if len(self._claims(Fact(relation, row))) == 1:
                     self._facts.add(Fact(relation, row))
                 else:
@@ -190,7 +190,7 @@ class _Plan:
                 last.blot(line) if first.is_in(line) else line for line in text.splitlines(True)
             )
 
-        self._redact(self._episodes(text for text in inspection.texts(self._symbols) if last.is_in(text)), blot)
+        self._redact(self._episodes(text for text in self._graph.texts() if last.is_in(text)), blot)
 
     def _redact(
         self,
@@ -227,11 +227,11 @@ class _Plan:
 
     def _claims(self, fact: Fact) -> Collection[Value]:
         table = self._plain.get(fact.relation)
-        return inspection.claims(table, self._symbols, fact.row) if table else ()
+        return self._graph.probe(inspection.claims, table, fact.row) if table else ()
 
     def _naming(self, name: str, values: Iterable[Value]) -> list[Any]:
         table = self._space.catalog.written.get(name)
-        return inspection.facts_naming(table, self._symbols, values) if table else []
+        return self._graph.scan(inspection.facts_naming, table, values) if table else []
 
     def _own(self, name: str, values: Iterable[Value]) -> list[Any]:
         """The rows with any of these values in a relation of the prelude, whose name a bare space leaves free."""

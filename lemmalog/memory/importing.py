@@ -117,7 +117,8 @@ class _Import:
 
     def _start_restoring(self, bare: bool, manual: bool | None, clock: int | None) -> None:
         space, kind = self._space, describe(self._space)
-        if space.batches() or any(table.facts() for name, table in space.catalog.written.items() if name != "_issued"):
+        written = [table for name, table in space.catalog.written.items() if name != "_issued"]
+        if space.batches() or space.graph.count_facts(written):
             raise UsageError("this file is a whole space, and the space to import it into is not empty", _NEW_SPACE)
         if bare != kind["bare"]:
             cause = "is of a bare space, and this space is not" if bare else "needs the prelude, and this space is bare"

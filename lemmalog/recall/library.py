@@ -56,7 +56,7 @@ def _written_to(space: Space) -> dict[str, Arrangement]:
 
 class Library:
     def __init__(self, space: Space) -> None:
-        self._symbols, self._prelude, self._unread = space.graph.symbols, space.catalog.prelude, space.unstored()
+        self._graph, self._prelude, self._unread = space.graph, space.catalog.prelude, space.unstored()
         self.analyzer = Analyzer()
         self.facts, self.episodes = Facts(self.analyzer, bool(self._prelude.source)), Episodes(self.analyzer)
         self.said: dict[str, set[Observation]] = {}
@@ -65,7 +65,7 @@ class Library:
         self._vectors: dict[str, Vectors] = {}
         self._names: dict[str, None] = {}
         tables = (table for table in space.graph.tables.values() if self._is_wanted(table.relation.name))
-        self._backlog: deque[Change] = deque((t.relation.name, None, t.contents(self._symbols)) for t in tables)
+        self._backlog: deque[Change] = deque((t.relation.name, None, space.graph.contents(t)) for t in tables)
         self._size = sum(rows.count for _, _, rows in self._backlog)
         self._waiting = 0
 
@@ -96,7 +96,7 @@ class Library:
         return edges | {ALWAYS: confidence} if confidence and self._is_claimed(relation, row) else edges
 
     def changes(self, changed: Iterable[Arrangement]) -> list[Change]:
-        return [(t.relation.name, *t.delta(self._symbols)) for t in changed if self._is_wanted(t.relation.name)]
+        return [(t.relation.name, *self._graph.delta(t)) for t in changed if self._is_wanted(t.relation.name)]
 
     def follow(self, changes: list[Change]) -> bool:
         self._backlog += changes
@@ -134,7 +134,7 @@ class Library:
         return built_in or self.is_searched(name)
 
     def _is_claimed(self, relation: str, row: Row) -> bool:
-        return bool(inspection.claims(self._written[relation], self._symbols, row))
+        return bool(self._graph.probe(inspection.claims, self._written[relation], row))
 
     def _take_facts(self, name: str, old: list[Any], new: Iterable[tuple[Any, float]]) -> None:
         edges = name == "edge" and name in self._prelude.arities

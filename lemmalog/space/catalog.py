@@ -43,13 +43,13 @@ class Catalog:
         if name in self.prelude.arities:
             return self.prelude.arities[name]
         table = self.written.get(name)
-        return table.arity if table and table.count > table.buried else self.program.arity(name)
+        return table.arity if table and table.extent() else self.program.arity(name)
 
     def defines(self, name: str) -> bool:
         return name in self.written or name == NOW.name or self.program.defines(name) or name in self.prelude.arities
 
     def relations(self) -> dict[str, int]:
-        arities = {name: table.arity for name, table in self.written.items() if table.kept}
+        arities = {name: table.arity for name, table in self.written.items() if table.size()}
         arities |= {name: self.arity(name) or 0 for name in (*self.program.defined(), *self.prelude.arities)}
         return {name: arities[name] for name in sorted(arities) if not self.prelude.is_private(name)}
 

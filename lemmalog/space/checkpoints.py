@@ -18,7 +18,7 @@ class Checkpoints:
 
     def rows(self) -> int:
         """How many a checkpoint would hold."""
-        return sum(table.stored() for table in self._bases())
+        return self._graph.count_stored(self._bases())
 
     def take(self) -> Record:
         transactions = self._transactions

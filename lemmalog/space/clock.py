@@ -5,10 +5,10 @@ from typing import Protocol
 
 from lemmalog.dataflow.graph import Graph
 from lemmalog.dataflow.kernels.arrangement import Arrangement
-from lemmalog.dataflow.kernels.timer import Timer
 from lemmalog.dataflow.lowering import is_helper
 from lemmalog.errors import StorageError, UsageError
 from lemmalog.language.syntax import NOW
+from lemmalog.limits import FOREVER
 from lemmalog.results import Commit
 from lemmalog.space.transactions import IsEpoch, Transactions, Write
 from lemmalog.times import show_time
@@ -36,7 +36,7 @@ class Clock:
         """A second up to which no tick would change a row."""
 
     def recover(self) -> None:
-        for (second,) in self._now.contents(self._graph.symbols).rows(0, 1):
+        for (second,) in self._graph.contents(self._now).rows(0, 1):
             self._second = int(second)
 
     def read(self) -> int:
@@ -83,13 +83,17 @@ class Clock:
 
         return self._owner.force(write, lambda _: True)
 
+    def next_due(self) -> int:
+        """Between transactions: the first second at which the wall clock may change a row, or FOREVER."""
+        return FOREVER if self._transactions.is_manual else self._graph.next_due()
+
     def close(self) -> None:
         del self._owner
 
     def _is_due(self, second: int) -> bool:
         if second == self._quiet:
             return False
-        if self._now.watcher or any(not isinstance(each, Timer) or each.is_due(second) for each in self._now.readers):
+        if self._now.watcher or self._graph.is_due(second):
             return True
         self._quiet = second
         return False

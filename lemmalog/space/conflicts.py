@@ -31,7 +31,7 @@ def check_integrity(changed: Sequence[Arrangement], graph: Graph, program: Progr
     """Refuse new violations. Those that a tick of the clock brought about stand, and block nothing."""
     for table in changed:
         if table.relation.name.startswith(VIOLATIONS):
-            lost, gained = table.delta(graph.symbols)
+            lost, gained = graph.delta(table)
             standing = set(lost.rows(0, lost.count))  # which are among the gained if only their confidence changed
             if new := [row for row in gained.rows(0, lost.count + ROWS_KEPT) if row not in standing]:
                 rule = program.rules_for(table.relation.name)[0]

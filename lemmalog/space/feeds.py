@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from lemmalog.dataflow.graph import Graph
 from lemmalog.dataflow.kernels.arrangement import Arrangement
-from lemmalog.dataflow.kernels.symbols import Symbols
 from lemmalog.dataflow.kernels.zset import ZSet
 from lemmalog.errors import LimitError
 from lemmalog.language.syntax import Rule
@@ -108,13 +108,13 @@ def unwatch(feed: Feed, tables: Iterable[Arrangement]) -> None:
 
 
 def changes(
-    changed: Iterable[Arrangement], symbols: Symbols, dropped: Sequence[str], only: Feed | None = None
+    changed: Iterable[Arrangement], graph: Graph, dropped: Sequence[str], only: Feed | None = None
 ) -> dict[Feed, list[Part]]:
     """What a propagated transaction means to each feed. A goal over a `dropped` relation is cleared."""
     parts: dict[Feed, list[Part]] = {}
     for table in changed:
         if table.watcher:
-            lost, gained = table.delta(symbols)
+            lost, gained = graph.delta(table)
             for feed, position in table.watcher:
                 if feed.stale or only not in (None, feed):
                     continue
@@ -129,6 +129,6 @@ def changes(
     return parts
 
 
-def snapshot(epoch: int, tables: Sequence[Arrangement], symbols: Symbols) -> Entry:
+def snapshot(epoch: int, tables: Sequence[Arrangement], graph: Graph) -> Entry:
     cleared = [Part(CLEARED, position, None) for position in range(len(tables))]
-    return Entry(epoch, cleared + [Part(ADDED, position, t.contents(symbols)) for position, t in enumerate(tables)])
+    return Entry(epoch, cleared + [Part(ADDED, position, graph.contents(t)) for position, t in enumerate(tables)])

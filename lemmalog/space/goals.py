@@ -47,7 +47,7 @@ class Goal:
         relations = [atom.relation for atom in self._normal.atoms]
         tables = {relation: graph.tables.get(relation) or Arrangement(relation, graph.budget) for relation in relations}
         stored = demand.virtual.isdisjoint(self.names)
-        self.query = Query(self._normal, self._given, tables, graph.symbols, self.question.most) if stored else None
+        self.query = graph.query(self._normal, self._given, tables, self.question.most) if stored else None
         self.warnings = tuple(catalog.warnings([self._parsed]))
         self.version = catalog.version
 

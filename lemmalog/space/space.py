@@ -6,13 +6,11 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from lemmalog.dataflow.explain import explain
 from lemmalog.dataflow.graph import Graph
 from lemmalog.dataflow.kernels.arrangement import Arrangement
 from lemmalog.dataflow.kernels.costs import to_cost
 from lemmalog.dataflow.kernels.zset import ZSet
 from lemmalog.errors import LimitError, UsageError, brief
-from lemmalog.limits import Limits
 from lemmalog.results import Batch, Commit, Explanation, Fault
 from lemmalog.rows import Integers, Rows
 from lemmalog.space import conflicts
@@ -62,14 +60,14 @@ class Space:
 
     def __init__(
         self,
-        limits: Limits,
+        graph: Graph,
         epoch: int = 0,
         log: Log | None = None,
         clock: Callable[[], float] | int = time.time,
         progress: Callable[[int], object] | None = None,
         prelude: Prelude = BARE,
     ) -> None:
-        graph = self.graph = Graph(limits)
+        self.graph, limits = graph, graph.budget.limits
         # Even a function that does nothing lets the process's other threads run during long work.
         graph.budget.progress = progress or (lambda steps: None)
         catalog = self.catalog = Catalog(graph, prelude)
@@ -234,10 +232,10 @@ class Space:
     def facts(self) -> int:
         """The number of base facts."""
         written = self.catalog.written.items()
-        return sum(table.facts() for name, table in written if self.catalog.prelude.is_counted(name))
+        return self.graph.count_facts([table for name, table in written if self.catalog.prelude.is_counted(name)])
 
     def explain(self) -> Explanation:
-        return explain(self.graph)
+        return self.graph.explain()
 
     def status(self) -> dict[str, Any]:
         return status(self.graph, self.transactions, self._batches, self.subscriptions)

@@ -136,7 +136,7 @@ class Subscriptions:
         return [self._graph.table(view.relation) for view in feed.views]
 
     def _snapshot(self, feed: Feed) -> Entry:
-        return feeds.snapshot(self._transactions.epoch, self._tables(feed), self._graph.symbols)
+        return feeds.snapshot(self._transactions.epoch, self._tables(feed), self._graph)
 
     def _resume(self, feed: Feed, since: int) -> bool:
         """Fill the feed with the epochs after `since`. Returns whether they could be had."""
@@ -146,7 +146,7 @@ class Subscriptions:
         try:
             with closing(replay(records, self._graph, self._batches)) as epochs:
                 for record, changed in epochs:
-                    for own in feeds.changes(changed, self._graph.symbols, record.dropped, only=feed).values():
+                    for own in feeds.changes(changed, self._graph, record.dropped, only=feed).values():
                         feed.put(Entry(record.epoch, own))
         except EXHAUSTION:
             return False

@@ -88,7 +88,7 @@ class Transactions:
             values, blocks, size = graph.export_changes(self.log.largest)
             for _, text, _ in installed or uninstalled:
                 size += len(text) // _CHARACTERS_PER_CHANGE
-            parts = feeds.changes(changed, graph.symbols, dropped), self.follower and self.follower.changes(changed)
+            parts = feeds.changes(changed, graph, dropped), self.follower and self.follower.changes(changed)
         except BaseException as error:
             self._roll_back(error)
             raise

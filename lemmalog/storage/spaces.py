@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from lemmalog.dataflow.graph import Graph
 from lemmalog.errors import StorageError
 from lemmalog.limits import Limits
 from lemmalog.memory.builtin import new_space
@@ -41,7 +42,7 @@ def recover(
     """The space and its instance. Its file is not written until all of it has been found sound."""
     path = file_of(folder, name)
     store = Store(path, limits.history, warn)
-    space = new_space(limits, bool(store.header.bare), 0 if store.header.manual else None, 0, store, progress)
+    space = new_space(Graph(limits), bool(store.header.bare), 0 if store.header.manual else None, 0, store, progress)
     with ExitStack() as stack:
         stack.callback(space.close)
         try:

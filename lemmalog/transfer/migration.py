@@ -6,6 +6,7 @@ from contextlib import closing
 from typing import Any
 
 from lemmalog.cli.records import about
+from lemmalog.dataflow.graph import Graph
 from lemmalog.errors import Error
 from lemmalog.limits import FOREVER, Limits
 from lemmalog.memory import lines
@@ -37,7 +38,7 @@ class Migration:
         self._file, self._snapshot, self._agent = file, snapshot, agent
         self._claims: dict[str, list[Claim]] = defaultdict(list)
         self._lines: dict[str, int] = {}
-        with about(file.path), closing(new_space(Limits(), False, 0)) as trial:
+        with about(file.path), closing(new_space(Graph(Limits()), False, 0)) as trial:
             self._timelines = Timelines(snapshot)
             self._programs = list(programs.convert(snapshot, trial))
             self._add_facts(trial)

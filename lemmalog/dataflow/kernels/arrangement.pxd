@@ -15,12 +15,17 @@ cdef class Arrangement(Table):
     cdef public tuple mirrors
     cdef Routes routes
     cdef Arrangement shared
-    cdef Index sharers
+    cdef Index sharers, firsts
     cdef Words lost, gained, claimed
     cdef Buffer log_buffer
     cdef p_Undo log
     cdef i64 logged, log_start, fresh, kept_before, tidied, planned_size, version, announced, claims_taken
-    cdef bint opened, untidy, is_mirror
+    cdef bint untidy, is_mirror
+    cdef readonly bint opened
+    cdef public bint spread, asserted_abroad
+    cdef readonly Arrangement replica
+    cdef readonly i64 abroad, lost_abroad, gained_abroad
+    cdef i64 abroad_before
 
     cdef open(self)
     cdef save(self, u32 row)
@@ -33,5 +38,8 @@ cdef class Arrangement(Table):
     cdef tidy(self)
     cpdef i64 size_version(self) noexcept
     cdef mark(self, Symbols symbols)
-    cdef ZSet _copy(self, Words rows, p_i64 costs, Symbols symbols)
+    cpdef i64 extent(self) noexcept
+    cpdef tuple delta(self, Symbols symbols, bint exact)
+    cpdef ZSet contents(self, Symbols symbols)
+    cdef ZSet _copy(self, Words rows, p_i64 costs, Symbols symbols, bint exact)
     cdef i64 claim(self, u32 row) noexcept

@@ -3,6 +3,8 @@
 A transaction `open`s an arrangement, and `save`s each old row before it first changes the row's state. When the
 arrangement's stratum is done, `settle` turns that log into the net change, which later strata read. `seal` ends the
 transaction. Until `tidy` runs, sealed transactions can be undone, newest first.
+
+In a sharded space it holds the rows that this shard owns, and counts those of the others, which are *abroad*.
 """
 
 from __future__ import annotations
@@ -49,6 +51,7 @@ class Arrangement(Table):
     log: p_Undo
     shared: Arrangement | None  # the claims of the facts that have several, as rows with the source appended
     sharers: Index
+    firsts: Index | None  # the index on the first column, once `inspection` has needed it
 
     def __init__(self, relation: Relation, budget: Budget) -> None:
         Table.__init__(self, relation.arity, budget)
@@ -70,6 +73,13 @@ class Arrangement(Table):
         """Rows from here on were appended by this transaction, and need no saving."""
         self.planned_size = self.version = self.announced = 0
         self.opened = self.untidy = self.is_mirror = False
+        self.spread = relation.arity > 0
+        """Whether its rows go to the shards by their first value. If not, the leader has them all."""
+        self.replica: Arrangement | None = None
+        """The rows of all shards, while they are few."""
+        self.abroad = self.lost_abroad = self.gained_abroad = self.abroad_before = 0
+        self.asserted_abroad = False
+        """Whether this transaction has sent facts to other shards, which no census may have counted yet."""
 
     def forsake(self) -> None:
         """Let go of the circuits, for a graph that is closed."""
@@ -78,7 +88,8 @@ class Arrangement(Table):
 
     def open(self) -> None:
         self.opened = True
-        self.fresh, self.log_start, self.kept_before = self.count, self.logged, self.kept
+        self.fresh, self.log_start = self.count, self.logged
+        self.kept_before, self.abroad_before = self.kept, self.abroad
 
     def save(self, row: u32) -> None:
         if row >= self.fresh or self.flags[row] & LOGGED:
@@ -114,7 +125,9 @@ class Arrangement(Table):
             self.kept += 1 if present else -1
 
     def is_empty(self, view: u8) -> Bool:
-        return not (self.kept or (view & LOST and self.lost.count) or (view & GAINED and self.gained.count))
+        lost: i64 = self.lost.count + self.lost_abroad if view & LOST else 0
+        gained: i64 = self.gained.count + self.gained_abroad if view & GAINED else 0
+        return not (self.kept or self.abroad or lost or gained)
 
     def settle(self) -> None:
         """Flag and list the rows that were lost and gained. One whose cost changed is both."""
@@ -144,6 +157,21 @@ class Arrangement(Table):
                 self.flags[row] = GAINED
         self.kept -= self.gained.count
 
+    def census(self) -> tuple[int, int, bool]:
+        """Of a settled change on this shard: the numbers of lost and of gained rows, and whether they have costs."""
+        return self.lost.count, self.gained.count, self.costs != cython.NULL
+
+    def take_census(self, lost: i64, gained: i64, weighed: Bool) -> None:
+        """Learn the sum of every shard's `census`."""
+        self.lost_abroad, self.gained_abroad = lost - self.lost.count, gained - self.gained.count
+        self.abroad -= self.lost_abroad
+        if weighed:
+            self.weigh()
+
+    def set_replica(self, replica: Arrangement | None) -> None:
+        self.replica = replica
+        self.version += 1
+
     def seal(self) -> Any:
         """End the transaction, in whatever state it is. Returns what `undo` needs."""
         i: i64
@@ -152,13 +180,15 @@ class Arrangement(Table):
         for i in range(self.gained.count):
             self.flags[self.gained.at[i]] = KEPT
         self.kept += self.gained.count
+        self.abroad += self.gained_abroad
+        self.lost_abroad = self.gained_abroad = 0
         self.lost.clear()
         self.gained.clear()
         self.claimed.clear()
         self.routes.clear()
         self.claims_taken = 0
-        self.opened = False
-        return self.log_start, self.fresh, self.count, self.kept_before
+        self.opened = self.asserted_abroad = False
+        return self.log_start, self.fresh, self.count, self.kept_before, self.abroad_before
 
     def undo(self, mark: Any) -> None:
         start: i64 = mark[0]
@@ -177,7 +207,7 @@ class Arrangement(Table):
             if self.claims:
                 self.claims[row] = self.log[i].claim
         self.erase(mark[1], mark[2])
-        self.kept = mark[3]
+        self.kept, self.abroad = mark[3], mark[4]
         self.logged = start
 
     def tidy(self) -> None:
@@ -198,9 +228,13 @@ class Arrangement(Table):
         if self.log_buffer.size > max(1 << 18, self.count):
             self.log_buffer = new_buffer(None)
 
+    def extent(self) -> i64:
+        """The number of rows that a plan may meet. Those that died in an open or a prepared transaction count."""
+        return self.count - self.buried + self.abroad + self.lost_abroad + self.gained_abroad + self.asserted_abroad
+
     def size_version(self) -> i64:
         """A number that goes up whenever the size has changed fourfold, which is when plans are made anew."""
-        size: i64 = self.count - self.buried
+        size: i64 = self.extent()
         if size > 4 * self.planned_size + 16 or self.planned_size > 4 * size + 16:
             self.planned_size = size
             self.version += 1
@@ -215,6 +249,8 @@ class Arrangement(Table):
         symbols.mark(self.sources, self.count if self.sources else 0)
         if self.shared is not None:
             self.shared.mark(symbols)
+        if self.replica is not None:
+            self.replica.mark(symbols)
 
     def sample(self) -> list[tuple[int, ...]]:
         """The codes of some rows, spread over the whole table."""
@@ -229,26 +265,26 @@ class Arrangement(Table):
                 rows.append(tuple([self.cells[row * self.arity + c] for c in range(self.arity)]))
         return rows
 
-    def delta(self, symbols: Symbols) -> tuple[ZSet, ZSet]:
-        """The settled change as a reader sees it: the lost rows and the gained ones."""
-        return self._copy(self.lost, self.others, symbols), self._copy(self.gained, self.costs, symbols)
+    def delta(self, symbols: Symbols, exact: Bool) -> tuple[ZSet, ZSet]:
+        """The settled change: the lost rows and the gained ones. Unless it is `exact`, as a reader sees it."""
+        return self._copy(self.lost, self.others, symbols, exact), self._copy(self.gained, self.costs, symbols, exact)
 
     def contents(self, symbols: Symbols) -> ZSet:
-        """All rows, between transactions."""
+        """All rows but those of a settled change."""
         rows: Words = new_words(())
         row: i64
         for row in range(self.count):
             if self.flags[row] & KEPT:
                 rows.append(row)
-        return self._copy(rows, self.costs, symbols)
+        return self._copy(rows, self.costs, symbols, True)
 
-    def _copy(self, rows: Words, costs: p_i64, symbols: Symbols) -> ZSet:
+    def _copy(self, rows: Words, costs: p_i64, symbols: Symbols, exact: Bool) -> ZSet:
         zset: ZSet = new_zset(self.arity, symbols, None)
         i: i64
         for i in range(rows.count):
             row: u32 = rows.at[i]
             both: Bool = self.flags[row] & (LOST | GAINED) == LOST | GAINED
-            if not (both and to_confidence(self.others[row]) == to_confidence(self.costs[row])):
+            if exact or not (both and to_confidence(self.others[row]) == to_confidence(self.costs[row])):
                 memcpy(zset.extend(1), self.cells + row * self.arity, 4 * self.arity)
                 if costs:
                     zset.set_cost(zset.count - 1, costs[row])
@@ -262,7 +298,7 @@ class Arrangement(Table):
         return self.claims[row] if self.claims else 0
 
     def facts(self) -> int:
-        """The number of rows that a source claims."""
+        """The number of rows here that a source claims."""
         row: i64
         claimed: i64 = 0
         for row in range(self.count if self.sources else 0):
@@ -270,13 +306,17 @@ class Arrangement(Table):
         return claimed
 
     def size(self) -> int:
-        """The number of rows, with a settled change counted in."""
-        return self.kept + self.gained.count
+        """The number of rows on all shards, with a settled change counted in."""
+        return self.kept + self.gained.count + self.abroad + self.gained_abroad
 
     def growth(self) -> int:
-        """The number of rows that a settled change adds, net."""
-        return self.gained.count - self.lost.count
+        """The number of rows that a settled change adds on all shards, net."""
+        return self.gained.count + self.gained_abroad - self.lost.count - self.lost_abroad
+
+    def turnover(self) -> int:
+        """The number of rows that a settled change has on all shards."""
+        return self.gained.count + self.gained_abroad + self.lost.count + self.lost_abroad
 
     def stored(self) -> int:
-        """At least the number of rows that an export would have."""
+        """At least the number of rows that an export would have here."""
         return self.kept + (self.shared.kept if self.shared is not None else 0)

@@ -15,5 +15,4 @@ cdef class Exporter:
     cdef i64 _field(self, Arrangement table, bint shared, i64 position, i64 field) noexcept
     cdef object _column(self, Arrangement table, bint shared, i64 field)
 
-cdef Words import_values(Symbols symbols, object values)
 cdef import_block(Arrangement table, object block, Words codes, bint backward, object opener)

@@ -7,12 +7,10 @@ stored format.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import cython
-
-from lemmalog.values import Value
 
 if not cython.compiled:
     from .arrangement import Arrangement
@@ -23,6 +21,7 @@ if not cython.compiled:
         FIRST_SYMBOL,
         KEPT,
         NONE,
+        SEVERAL,
         ZERO_CODE,
         Bool,
         Chunk,
@@ -38,6 +37,9 @@ if not cython.compiled:
 
 Block = tuple[str, int, bool, int, bytes, int | bytes, int | bytes, int | bytes]
 """Name, arity, whether the rows are shared claims, and their count, cells, sources, costs, and costs before."""
+
+ZERO, FIRST_VALUE, SEVERAL_SOURCES = ZERO_CODE, FIRST_SYMBOL, SEVERAL
+"""The codes with a meaning of their own, for those who read blocks in plain Python."""
 
 _SOURCE = cython.declare(i64, 0)
 _COST = cython.declare(i64, 1)
@@ -125,23 +127,6 @@ class Exporter:
             number: i64 = self._field(table, shared, i, field)
             numbers[i] = self.dictionary.renumber(number) if field == _SOURCE else number
         return data
-
-
-def import_values(symbols: Symbols, values: Sequence[Value]) -> Words:
-    """The code of each exported value."""
-    codes: Words = new_words(())
-    symbols.slots.reserve(len(values) - symbols.slots.used)
-    start: i64
-    i: i64
-    for start in range(0, len(values), CHUNK):
-        chunk: list[object] = list(values[start : start + CHUNK])
-        found: p_u32 = codes.extend(CHUNK)
-        symbols.find_texts(chunk, found)
-        for i in range(len(chunk)):
-            if found[i] == NONE:
-                found[i] = symbols.encode(chunk[i])
-        codes.count += len(chunk)
-    return codes
 
 
 def import_block(

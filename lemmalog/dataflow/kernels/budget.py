@@ -13,6 +13,9 @@ if not cython.compiled:
     from .native import Bool, PyErr_CheckSignals, i64
 
 _STEPS_BETWEEN_CHECKS = cython.declare(i64, 1 << 22)
+_USUAL = cython.declare(i64, 0)
+_GROWING = cython.declare(i64, 1)
+_RELAXED = cython.declare(i64, 2)
 
 
 class ExhaustedError(Exception):
@@ -32,6 +35,24 @@ class Budget:
         self.enforced = self.losing = False
         self.excused = 0
         self.inventor = ""
+        self.requests, self.room = 0, _USUAL
+
+    def divide(self, shards: i64) -> None:
+        """Share the memory limit among so many shards on one machine."""
+        self.max_memory = max(self.max_memory // shards, 1)
+
+    def terms(self) -> tuple[int, bool, int, bool]:
+        """What another shard needs to `adopt` the request under way."""
+        return self.requests, self.reading, self.room, self.enforced
+
+    def adopt(self, requests: i64, reading: Bool, room: i64, enforced: Bool) -> None:
+        if requests != self.requests:
+            self.start(reading)
+        if room == _GROWING:
+            self.grow()
+        elif room == _RELAXED and self.room != _RELAXED:
+            self.relax()
+        self.requests, self.enforced = requests, enforced
 
     def start(self, reading: Bool) -> None:
         """Begin a request. Clear `enforced` before work that must not fail, such as a rollback."""
@@ -39,16 +60,17 @@ class Budget:
         self.max_steps = self.max_query_steps if reading else self.max_write_steps
         self.reading, self.expires = reading, 0
         self.enforced = True
-        self.ceiling = self.max_memory + self.max_memory // 2
+        self.requests += 1
+        self.ceiling, self.room = self.max_memory + self.max_memory // 2, _USUAL
         self.confine("")
 
     def grow(self) -> None:
         """Hold the request to the memory limit itself. Others get half as much again, so a full space stays usable."""
-        self.ceiling = self.max_memory
+        self.ceiling, self.room = self.max_memory, _GROWING
 
     def relax(self) -> None:
         """Let a request that must not fail for want of room take as much again as the limit, however full the space."""
-        self.ceiling, self.enforced = self.memory + self.max_memory, True
+        self.ceiling, self.room, self.enforced = self.memory + self.max_memory, _RELAXED, True
 
     def charge(self, size: i64) -> None:
         """Account for memory that is about to be taken or, if negative, has been given back."""

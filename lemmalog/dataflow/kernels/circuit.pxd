@@ -16,7 +16,7 @@ cdef class Circuit:
     cdef public bint arriving, leaving
     cdef str text
     cdef readonly object planner
-    cdef list negated, retired
+    cdef list negated, retired, written
     cdef list[Route] routes
     cdef dict connections
     cdef bint due

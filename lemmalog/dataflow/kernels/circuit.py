@@ -7,8 +7,9 @@ exactly once.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Container, Mapping
 from itertools import zip_longest
+from typing import Any
 
 import cython
 
@@ -32,18 +33,15 @@ class Circuit:
     """
 
     def __init__(
-        self,
-        rule: Rule,
-        arrangements: Mapping[Relation, Arrangement],
-        sink: Sink,
-        invents: Bool,
-        planner: Callable[[Circuit, int], Plan],
+        self, rule: Rule, arrangements: Mapping[Relation, Arrangement], sink: Sink, invents: Bool, planner: Any
     ) -> None:
+        """`planner` is a `CircuitPlanner`."""
         self.rule = rule
         self.text = rule.text
         self.head = arrangements[rule.head.relation]
         self.atoms: list[Atom] = list(rule.atoms)
         self.arrangements: list[Arrangement] = [arrangements[atom.relation] for atom in self.atoms]
+        self.written = list(zip(self.atoms, self.arrangements, strict=True))
         self.inputs: list[Arrangement] = list(dict.fromkeys(self.arrangements))
         """The arrangements that it is among the `readers` of."""
         self.sink, self.invents, self.planner, self.certain = sink, invents, planner, rule.certain
@@ -58,10 +56,12 @@ class Circuit:
         self.place([])
 
     def place(self, stratum: Container[Arrangement]) -> None:
-        """Put the atoms of lower strata first, `external` of them, and then those of the head's own."""
-        pairs = list(zip(self.atoms, self.arrangements, strict=True))
-        lower = [pair for pair in pairs if pair[1] not in stratum]
-        pairs = lower + [pair for pair in pairs if pair[1] in stratum]
+        """Put the atoms of lower strata first, `external` of them, and then those of the head's own.
+
+        The order depends on nothing else, so all shards have the same.
+        """
+        lower = [pair for pair in self.written if pair[1] not in stratum]
+        pairs = lower + [pair for pair in self.written if pair[1] in stratum]
         if (
             self.plans
             and len(lower) == self.external
@@ -113,7 +113,7 @@ class Circuit:
         if run.phase == GAIN and not self.leaving:
             for i in range(self.external):
                 # With no derivation before, all are new, and the planner is free to start where it likes.
-                whole = whole or not (self.negated[i] or self.arrangements[i].kept)
+                whole = whole or not (self.negated[i] or self.arrangements[i].kept or self.arrangements[i].abroad)
             self.arriving = False
         if whole:
             if not self._is_barren(run, len(self.atoms) if run.phase == GAIN else -1):
@@ -170,7 +170,7 @@ class Circuit:
     def _is_barren(self, run: Run, seed: i64) -> Bool:
         """Whether an atom other than the seed has no rows in the view that a delta plan takes of it."""
         i: i64
-        for i in range(len(self.atoms)):
+        for i in range(len(self.atoms) if run.peers is None else self.external):  # the census comes after a stratum
             if (
                 i != seed
                 and not self.negated[i]
@@ -182,6 +182,8 @@ class Circuit:
     def _execute(self, run: Run, seed: i64) -> None:
         run.rule = self.text
         plan: Plan = self._plan(seed)
+        if run.peers is not None and seed > len(self.atoms):
+            plan = self.planner.agree(self, plan)
         run.costly = self.is_costly()
         run.recursive = self.external < len(self.atoms)
         # A frontier has the latest stamp of all, and a withdrawn head will get a later one still.

@@ -25,7 +25,7 @@ from .collector import EnoughError
 
 if not cython.compiled:
     from .arrangement import Arrangement
-    from .blocks import Exporter, import_block, import_values
+    from .blocks import Exporter, import_block
     from .budget import Budget
     from .circuit import Circuit
     from .claims import copy_claim, disclaim
@@ -38,7 +38,7 @@ if not cython.compiled:
     from .plan import Plan
     from .routing import Route
     from .symbols import Symbols
-    from .writes import write_changes, write_rows
+    from .writes import put_rows, write_changes, write_rows
     from .zset import ZSet, new_zset
 
 _FEW_READERS = cython.declare(i64, 32)  # beyond which those that a change does not reach plan anew only when one does
@@ -50,8 +50,8 @@ class Engine:
     symbols = cython.declare(Symbols, visibility="readonly")
     run = cython.declare(Run, visibility="readonly")
     busy: Bool = cython.declare(Bool, visibility="public")  # with a transaction or a query, so no other may start
-    opened: list[Arrangement] | None  # by the transaction under way
-    schedule: list[tuple[int, Stratum]]
+    opened: list[Arrangement] | None = cython.declare(list, visibility="readonly")  # by the transaction under way
+    schedule: list[tuple[int, Stratum]] = cython.declare(list, visibility="readonly")  # a heap
     prepared: Any
     encoded: Any
     untidy: list[Arrangement]
@@ -113,9 +113,23 @@ class Engine:
         finally:
             self.budget.enforced = self.guest
 
-    def load(self, table: Arrangement, rows: ZSet, source: Value, cost: i64) -> None:
+    def load(self, table: Arrangement, rows: ZSet, source: Value | None, cost: i64) -> None:
+        """As `write_rows`. To disclaim rows whoever claims them, the source is None."""
         self.open(table)
-        write_rows(table, rows, self.symbols.encode(source), cost, self.open)
+        write_rows(table, rows, NONE if source is None else self.symbols.encode(source), cost, self.open)
+
+    def new_replica(self, table: Arrangement, parts: Iterable[ZSet]) -> Arrangement:
+        """An arrangement like this one, in which these rows seem to be from before the transaction."""
+        replica: Arrangement = Arrangement(table.relation, self.budget)
+        for rows in parts:
+            put_rows(replica, rows, True)
+        return replica
+
+    def change_replica(self, replica: Arrangement, lost: ZSet, gained: ZSet) -> None:
+        self.open(replica)
+        put_rows(replica, lost, False)
+        put_rows(replica, gained, True)
+        replica.settle()
 
     def copy_claims(self, original: Arrangement, table: Arrangement) -> None:
         """Make the base facts of one arrangement those of another, each at its best cost."""
@@ -132,21 +146,13 @@ class Engine:
         for row in range(table.count if table.sources else 0):
             disclaim(table, row, NONE, self.open)
 
-    @cython.cfunc
-    def _reflect(self, table: Arrangement) -> None:
-        mirror: Arrangement
-        i: i64
-        for mirror in table.mirrors:
-            self.open(mirror)
-            for i in range(table.claimed.count):
-                copy_claim(table, table.claimed.at[i], mirror)
-
     def apply(
         self,
         changes: Iterable[Any],
         asserter: Value,
         retracter: Value | None,
         resolve: Callable[[Any, int, bool], Arrangement | None],
+        divert: Callable[[Arrangement, Any, bool], None] | None = None,
     ) -> None:
         """Apply changes as users write them. A retraction removes the claim of `retracter`, or if None, all.
 
@@ -154,13 +160,13 @@ class Engine:
         """
         asserting: u32 = self.symbols.encode(asserter)
         retracting: u32 = NONE if retracter is None else self.symbols.encode(retracter)
-        write_changes(changes, asserting, retracting, resolve, self.symbols, self.open)
+        write_changes(changes, asserting, retracting, resolve, self.symbols, self.open, divert)
 
     def import_blocks(
         self, values: Sequence[Value], blocks: Iterable[Block], backward: Bool, find: Callable[[Relation], Arrangement]
     ) -> None:
         """Redo what was exported, or undo it."""
-        codes: Words = import_values(self.symbols, values)
+        codes: Words = self.symbols.encode_all(values)
         for block in blocks:
             table: Arrangement = find(Relation(block[0], block[1]))
             self.open(table)
@@ -168,36 +174,60 @@ class Engine:
 
     def propagate(self) -> list[Arrangement]:
         """Evaluate the strata that the transaction reaches. Returns the arrangements that changed."""
-        changed = []
+        changed: list[Arrangement] = []
+        Engine.reflect(self)
+        while self.schedule:
+            Engine.evaluate(self, self.schedule[0][1], changed)
+            heappop(self.schedule)
+        Engine.conclude(self)
+        return changed
+
+    @cython.ccall
+    def reflect(self) -> None:
+        """Pass the changed claims on to the mirrors."""
+        table: Arrangement
+        mirror: Arrangement
+        i: i64
+        for table in cython.cast(list, self.opened):
+            for mirror in table.mirrors if table.claimed.count else ():
+                self.open(mirror)
+                for i in range(table.claimed.count):
+                    copy_claim(table, table.claimed.at[i], mirror)
+
+    @cython.ccall
+    def evaluate(self, stratum: Stratum, changed: list[Arrangement]) -> None:
+        """Settle a stratum's arrangements, add those that changed to the list, and wake the circuits they concern."""
         table: Arrangement
         circuit: Circuit
         route: Route
-        for table in cython.cast(list, self.opened):
-            if table.mirrors and table.claimed.count:
-                self._reflect(table)
-        while self.schedule:
-            stratum: Stratum = self.schedule[0][1]
-            for table in stratum.tables:
-                self.open(table)
-                stratum.meter.rows_in += table.claimed.count
-            self.run.lap()
-            started: i64 = self.run.mark
-            stratum.evaluate(self.run)
-            heappop(self.schedule)
-            stratum.rest()
-            for table in stratum.tables:
-                table.settle()
-                if (table.lost.count or table.gained.count) and table.stratum is stratum:
-                    stratum.meter.rows_out += table.lost.count + table.gained.count
-                    changed.append(table)
-                    table.routes.deal(table, table.lost, table.gained, self.symbols)
-                    table.routes.count(table)
-                    for route in table.routes.taken:
-                        for circuit in route.circuits:
-                            if circuit.head.stratum is not stratum:
-                                self.wake(circuit)
-            self.run.lap()
-            stratum.meter.nanoseconds += self.run.mark - started
+        for table in stratum.tables:
+            self.open(table)
+            stratum.meter.rows_in += table.claimed.count
+        self.run.lap()
+        started: i64 = self.run.mark
+        stratum.evaluate(self.run)
+        stratum.rest()
+        for table in stratum.tables:
+            table.settle()
+            if (table.lost.count or table.gained.count) and table.stratum is stratum:
+                stratum.meter.rows_out += table.lost.count + table.gained.count
+                changed.append(table)
+                table.routes.deal(table, table.lost, table.gained, self.symbols)
+                table.routes.count(table)
+                for route in table.routes.taken:
+                    for circuit in route.circuits:
+                        if circuit.head.stratum is not stratum:
+                            self.wake(circuit)
+        self.run.lap()
+        stratum.meter.nanoseconds += self.run.mark - started
+
+    @cython.ccall
+    def conclude(self) -> None:
+        """After the last stratum, bring the plans and the indexes up to date."""
+        table: Arrangement
+        circuit: Circuit
+        route: Route
+        self._unschedule()
         self.run.rule = ""
         for table in cython.cast(list, self.opened):
             if not self.guest and table.size_version() != table.announced:
@@ -207,7 +237,20 @@ class Engine:
                     circuit.prepare()
             table.routes.clear()
             table.refresh_all()
-        return changed
+
+    @cython.cfunc
+    def _unschedule(self) -> None:
+        stratum: Stratum
+        while self.schedule:
+            stratum = self.schedule.pop()[1]
+            stratum.rest()
+
+    def delta(self, table: Arrangement) -> tuple[ZSet, ZSet]:
+        """After `propagate`: the rows that an arrangement lost, and those that it gained."""
+        return table.delta(self.symbols, False)
+
+    def contents(self, table: Arrangement) -> ZSet:
+        return table.contents(self.symbols)
 
     def export_changes(self, most: i64) -> tuple[list[Value], list[Block], int]:
         """What the open transaction did to claims, and its size. If that is above `most`, only the size."""
@@ -218,7 +261,7 @@ class Engine:
             if table.claims_taken and not table.is_mirror:
                 size += table.claims_taken
                 claimed.append(table)
-        return self.export(claimed, False) if size <= most else ([], [], size)
+        return Engine.export(self, claimed, False) if size <= most else ([], [], size)
 
     @cython.ccall
     def export(self, tables: Iterable[Arrangement], whole: Bool) -> tuple[list[Value], list[Block], int]:
@@ -252,13 +295,10 @@ class Engine:
 
     def abort(self) -> None:
         """Undo the transaction under way or, if there is none, the newest prepared one."""
-        stratum: Stratum
         table: Arrangement
         if self.opened is not None:
-            for _, stratum in self.schedule:
-                stratum.rest()
-            self.schedule.clear()
-            self.prepare()
+            self._unschedule()
+            Engine.prepare(self)
         tables, marks, undos = self.prepared.pop()
         for table, mark in zip(tables, marks, strict=True):
             table.undo(mark)
@@ -326,8 +366,10 @@ class Engine:
                 register += 1
                 frame.cells[register * CHUNK] = self.symbols.encode(value)
             collector.start(run, keep)
-            try:  # noqa: SIM105 (`suppress` would slow every point query down)
+            try:
                 plan.execute(run)
+                if plan.exchanges:
+                    run.peers.meet(run, None)
             except EnoughError:
                 pass
             return collector.rows if collector.rows is not None else collector.count

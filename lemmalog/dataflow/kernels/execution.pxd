@@ -16,7 +16,9 @@ cdef class Run:
     cdef Budget budget
     cdef Symbols symbols
     cdef Frame top
-    cdef i64 phase, clock, mark
+    cdef i64 phase, mark
+    cdef public i64 clock
+    cdef public object peers
     cdef u8 before, after, blocked_before, blocked_after
     cdef bint costly, stamped, recursive, reporting
     cdef Words seeds
@@ -34,7 +36,7 @@ cdef class Meter:
 
 cdef class Step:
     cdef public Meter meter
-    cdef Step next
+    cdef readonly Step next
     cdef Words carried
 
     cdef push(self, Run run, Frame frame, i64 count)

@@ -7,6 +7,7 @@ spreads the cost of interpreting the plan, and lets them overlap cache misses.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import cython
 
@@ -72,6 +73,8 @@ class Run:
         self.seeds = new_words(())
         self.clock = 0
         """The latest stamp."""
+        self.peers: Any = None
+        """In a sharded space, the `Peers` that bindings are exchanged with."""
         self.costly = self.stamped = self.recursive = False
         """Frames carry costs unless all are 0, and stamps unless the rule is not recursive or all are the latest."""
         self.mark = 0

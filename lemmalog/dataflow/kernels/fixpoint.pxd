@@ -9,7 +9,8 @@ from lemmalog.dataflow.kernels.routing cimport Route
 
 cdef class Stratum:
     cdef readonly list tables
-    cdef list due
+    cdef readonly list due
+    cdef i64 votes
     cdef readonly i64 level
     cdef public Meter meter
     cdef bint scheduled
@@ -17,3 +18,4 @@ cdef class Stratum:
     cdef evaluate(self, Run run)
     cdef rest(self)
     cdef _start(self, Run run, i64 phase)
+    cdef _meet(self, Run run)

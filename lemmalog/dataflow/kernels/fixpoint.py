@@ -9,11 +9,14 @@ Given the net change of the lower strata, and of its own claims, a fixpoint goes
    on. A present row that got cheaper is passed on in a RELABEL round, which counts nothing anew.
 
 Only the net change leaves the stratum. Without recursion, each phase is one round.
+
+Shards go through the rounds in step. Each round ends with a *meeting*, in which they exchange bindings until none is
+left, and pool their *votes* on what is still to do.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from operator import attrgetter
 
 import cython
@@ -33,6 +36,13 @@ if not cython.compiled:
 _STEPS_PER_ROUND = cython.declare(i64, 60)
 _FEW_LOOPS = cython.declare(i64, 4)  # so few that each may as well sift the frontier itself
 
+# The votes. Some shard has rows that are near, far or to be relabelled; has costs; or may look for costs in RETURN.
+_NEAR = cython.declare(i64, 1)
+_FAR = cython.declare(i64, 2)
+_RELABELS = cython.declare(i64, 4)
+_WEIGHED = cython.declare(i64, 8)
+_RETURNING = cython.declare(i64, 16)
+
 
 class Stratum:
     """Strata are evaluated in order of `level`, each at most once in a transaction."""
@@ -42,7 +52,7 @@ class Stratum:
         self.tables: list[Arrangement] = list(tables)
         self.due: list[Circuit] = []
         """The circuits that the transaction concerns."""
-        self.scheduled = False
+        self.scheduled, self.votes = False, 0
         self.meter = Meter()
 
     @property
@@ -58,13 +68,24 @@ class Stratum:
         for circuit in self.due:
             circuit.due = False
         del self.due[:]
-        self.scheduled = False
+        self.scheduled, self.votes = False, 0
+
+    def vote(self, run: Run) -> int:
+        return 0
 
     def _start(self, run: Run, phase: i64) -> None:
         run.enter(phase)
         circuit: Circuit
         for circuit in self.due:
             circuit.start(run)
+        self._meet(run)
+
+    def _meet(self, run: Run) -> None:
+        table: Arrangement
+        if run.peers is not None and self.tables[0].writers:
+            self.votes = self.votes & _RETURNING | run.peers.meet(run, self.vote)
+            for table in self.tables if self.votes & _WEIGHED else ():
+                table.weigh()
 
 
 @cython.cclass
@@ -98,6 +119,17 @@ class Fixpoint(Stratum):
             if circuit in circuits:
                 circuits.remove(circuit)
 
+    def vote(self, run: Run) -> int:
+        votes: i64 = 0
+        distinct: Distinct
+        circuit: Circuit
+        for distinct in self.distincts:
+            votes |= _NEAR * (distinct.near.count > 0) | _FAR * (distinct.far_count > 0)
+            votes |= _RELABELS * (distinct.relabels > 0) | _WEIGHED * (distinct.table.costs != cython.NULL)
+            for circuit in distinct.table.writers if distinct.near.count and run.phase == LOSS else ():
+                votes |= _RETURNING * circuit.is_costly()
+        return votes if self.loops else votes & _RETURNING
+
     @cython.cfunc
     def evaluate(self, run: Run) -> None:
         distinct: Distinct
@@ -115,8 +147,11 @@ class Fixpoint(Stratum):
                 if distinct.withdrawn.count:
                     self._return(run, distinct)
                 distinct.take_claims()
+            if self.votes & _RETURNING:
+                run.enter(RETURN)
+                self._meet(run)
             self._start(run, GAIN)
-            while self._promote(run, RELABEL) | self._promote(run, GAIN) or self._advance():
+            while self._promote(run, RELABEL) | self._promote(run, GAIN) or self._advance(run):
                 pass
         except (ExhaustedError, MemoryError):
             if self.inventors:
@@ -132,7 +167,7 @@ class Fixpoint(Stratum):
     def _withdraw(self, run: Run) -> None:
         distinct: Distinct
         while True:
-            any_rows: Bool = False
+            any_rows: Bool = self.votes & _NEAR != 0
             for distinct in self.distincts:
                 any_rows |= distinct.withdraw()
             if not any_rows:
@@ -149,7 +184,7 @@ class Fixpoint(Stratum):
         if rows.count:
             for circuit in distinct.table.writers:
                 costly |= circuit.is_costly()
-            if costly:
+            if costly and (run.peers is None or self.votes & _RETURNING):  # or else the costs came only since
                 run.enter(RETURN)
                 for circuit in distinct.table.writers:
                     circuit.rederive(run, rows)
@@ -159,7 +194,7 @@ class Fixpoint(Stratum):
 
     @cython.cfunc
     def _promote(self, run: Run, phase: i64) -> Bool:
-        any_rows: Bool = False
+        any_rows: Bool = self.votes & (_RELABELS if phase == RELABEL else _NEAR) != 0
         distinct: Distinct
         for distinct in self.distincts:
             any_rows |= distinct.promote(run.clock + 1, phase == RELABEL)
@@ -183,6 +218,8 @@ class Fixpoint(Stratum):
         if loops is not self.loops:
             for table in self.tables:
                 table.routes.clear()
+        if self.loops:
+            self._meet(run)
 
     @cython.cfunc
     def _deal(self, run: Run) -> list[Circuit]:
@@ -201,26 +238,23 @@ class Fixpoint(Stratum):
         return list(reached)
 
     @cython.cfunc
-    def _advance(self) -> Bool:
+    def _advance(self, run: Run) -> Bool:
         """Bring the cheapest eighth of the far rows near. Promoting cheap rows first makes relabelling rare."""
         costs: Heap = Heap.__new__(Heap)  # negated
         distinct: Distinct
         for distinct in self.distincts:
             distinct.sample_far(costs)
-        if not costs.count:
+        if not (costs.count or self.votes & _FAR):
             return False
         for _ in range(costs.count >> 3):
             costs.pop()
-        for distinct in self.distincts:
+        for distinct in self.distincts if costs.count else ():
             distinct.advance(-costs.at[0])
+        self._meet(run)
         return True
 
 
-def restamp(run: Run, tables: Sequence[Arrangement]) -> None:
-    """Give the open tables of one stratum stamps later than all others, in the order that they had.
-
-    When strata merge, doing this from the lowest up keeps every derivation that was support so.
-    """
+def stamps_of(tables: Sequence[Arrangement]) -> list[int]:
     table: Arrangement
     row: i64
     stamps = set()
@@ -228,6 +262,16 @@ def restamp(run: Run, tables: Sequence[Arrangement]) -> None:
         for row in range(table.count):
             if table.flags[row] & KEPT:
                 stamps.add(table.stamps[row])
+    return list(stamps)
+
+
+def restamp(run: Run, tables: Sequence[Arrangement], stamps: Iterable[int]) -> None:
+    """Replace the `stamps` of one stratum's open tables by ones later than all others, in the order that they had.
+
+    When strata merge, doing this from the lowest up keeps every derivation that was support so.
+    """
+    table: Arrangement
+    row: i64
     later = {stamp: run.clock + 1 + rank for rank, stamp in enumerate(sorted(stamps))}
     run.clock += len(later)
     for table in tables:

@@ -1,4 +1,7 @@
-"""What an arrangement knows of single rows, between transactions: for proofs, and for finding what to erase."""
+"""What an arrangement knows of single rows, between transactions: for proofs, and for finding what to erase.
+
+`Graph.probe` and `Graph.scan` run these on the shards that have the rows.
+"""
 
 from __future__ import annotations
 
@@ -12,6 +15,7 @@ if not cython.compiled:
     from .arrangement import Arrangement
     from .costs import to_confidence
     from .encoding import encode_row
+    from .index import Index
     from .native import KEPT, NONE, SEVERAL, Chunk, i64, memcmp, p_u32, u32
     from .symbols import Symbols, decode
     from .zset import decode_row
@@ -78,6 +82,24 @@ def facts_from(table: Arrangement, symbols: Symbols, sources: Iterable[str]) -> 
             if shared.flags[row] & KEPT and cells[table.arity] in names:
                 confidence = to_confidence(shared.costs[row] if shared.costs else 0)
                 found.append((decode_row(symbols.values, cells, table.arity), names[cells[table.arity]], confidence))
+    return found
+
+
+def rows_starting(table: Arrangement, symbols: Symbols, values: Iterable[Value]) -> list[Row]:
+    """The rows that have one of these distinct values first."""
+    if table.firsts is None:
+        table.firsts = table.index((0,))
+    index: Index = table.firsts
+    table.refresh(index)
+    found = []
+    code = cython.declare(Chunk)
+    i: i64
+    for value in values:
+        code[0] = symbols.encode(value)
+        rows: p_u32 = index.rows_like(code)
+        for i in range(index.found):
+            if table.flags[rows[i]] & KEPT:
+                found.append(decode_row(symbols.values, table.cells + rows[i] * table.arity, table.arity))
     return found
 
 

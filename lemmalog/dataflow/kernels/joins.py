@@ -19,6 +19,7 @@ if not cython.compiled:
         LOST,
         MAX_COST,
         NONE,
+        POOLED,
         RETURN,
         Bool,
         i64,
@@ -330,31 +331,64 @@ class Semijoin(Join):
 
 
 @cython.cclass
+class Measure(Step):
+    """Adds each binding's candidates on this shard to a register for each of `joins`, for an `Intersect` elsewhere."""
+
+    joins: list[Join]
+    registers: Words
+    first: Bool
+
+    def __init__(self, following: Step, joins: Sequence[Join], registers: Iterable[int], first: Bool) -> None:
+        Step.__init__(self, following, ())
+        self.joins, self.registers, self.first = list(joins), new_registers(registers), first
+
+    @cython.cfunc
+    def push(self, run: Run, frame: Frame, count: i64) -> None:
+        out: Frame = frame.next()
+        c: i64
+        i: i64
+        for c in range(self.registers.count):
+            sums: p_u32 = frame.cells + self.registers.at[c]
+            self.joins[c]._find_buckets(frame, out, count)
+            for i in range(count):  # a sum must look like an integer, and survive one more addition
+                sums[i] = min(out.sizes[i] + (0 if self.first else sums[i]), POOLED >> 1)
+        self.forward(run, frame, count, self.next)
+
+
+@cython.cclass
 class Intersect(Step):
     """Several atoms bind the same variable: each binding takes the branch that has the fewest candidates.
 
     A branch joins one of the atoms and looks up the others, so a hub on one side of a cyclic join is never scanned.
+    `joins` has the first of each branch, and `measured` the register, or 0, with its candidates on other shards.
     """
 
-    branches: list[Join]
+    branches: list[Step]
+    joins: list[Join]
+    measured: Words
 
-    def __init__(self, branches: Sequence[Join], carried: Iterable[int]) -> None:
+    def __init__(
+        self, branches: Sequence[Step], joins: Sequence[Join], measured: Iterable[int], carried: Iterable[int]
+    ) -> None:
         Step.__init__(self, branches[0], carried)
-        self.branches = list(branches)
+        self.branches, self.joins, self.measured = list(branches), list(joins), new_registers(measured)
 
     @cython.cfunc
     def push(self, run: Run, frame: Frame, count: i64) -> None:
         out: Frame = frame.next()
         fewest: p_u32 = frame.rows
         choices: p_u32 = frame.parents
-        branch: Join
+        branch: Step
+        join: Join
         choice: u32
         i: i64
         if run.suspects:
-            for branch in self.branches:
-                branch._report_unknown_keys(run, frame, count)
-        for choice, branch in enumerate(self.branches):
-            branch._find_buckets(frame, out, count)
+            for join in self.joins:
+                join._report_unknown_keys(run, frame, count)
+        for choice, join in enumerate(self.joins):
+            join._find_buckets(frame, out, count)
+            for i in range(count if self.measured.at[choice] else 0):
+                out.sizes[i] += frame.cells[self.measured.at[choice] + i]
             for i in range(count):
                 if choice == 0 or out.sizes[i] < fewest[i]:
                     fewest[i], choices[i] = out.sizes[i], choice

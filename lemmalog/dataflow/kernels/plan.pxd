@@ -11,6 +11,7 @@ cdef class Plan:
     cdef list inputs
     cdef list[Arrangement] arrangements
     cdef list[Index] indexes
+    cdef readonly list exchanges
     cdef Words codes
     cdef i64 sweeps
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import cython
 
@@ -20,13 +21,20 @@ class Plan:
     """Register 0 is for faults. The constants in `inputs` come next, and then a goal's parameters."""
 
     def __init__(
-        self, first: Step, width: i64, inputs: Sequence[Value], indexes: Sequence[tuple[Arrangement, Index]]
+        self,
+        first: Step,
+        width: i64,
+        inputs: Sequence[Value],
+        indexes: Sequence[tuple[Arrangement, Index]],
+        exchanges: Sequence[Any],
     ) -> None:
         self.first = first
         self.width = width
         self.inputs = list(inputs)
         self.arrangements: list[Arrangement] = [arrangement for arrangement, _ in indexes]
         self.indexes: list[Index] = [index for _, index in indexes]
+        self.exchanges = list(exchanges)
+        """The steps that send bindings to other shards."""
         self.codes = new_words(())
         self.sweeps = -1
 

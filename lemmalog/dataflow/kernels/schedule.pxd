@@ -15,5 +15,7 @@ cdef class Schedule(Index):
     cdef _add_run(self, i64 start, i64 stop)
     cdef _sort(self, i64 start, i64 stop)
     cdef find_due(self, i64 after, i64 until, Words rows)
+    cdef i64 first_due(self, i64 after, p_u8 flags) noexcept
+    cdef i64 _seek(self, i64 run, i64 after) noexcept
     cdef bury(self, p_u32 cells, p_u8 flags)
     cdef reset(self)

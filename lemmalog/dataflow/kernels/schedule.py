@@ -11,7 +11,22 @@ if not cython.compiled:
     from .budget import Budget
     from .index import Index
     from .memory import Words, new_words
-    from .native import BURIED, FIRST_SYMBOL, ZERO_CODE, Bool, Due, i64, p_Due, p_u8, p_u32, p_void, qsort, u32
+    from .native import (
+        BURIED,
+        FIRST_SYMBOL,
+        INT64_MAX,
+        KEPT,
+        ZERO_CODE,
+        Bool,
+        Due,
+        i64,
+        p_Due,
+        p_u8,
+        p_u32,
+        p_void,
+        qsort,
+        u32,
+    )
     from .symbols import Symbols, decode
 
 _LAST_SECOND = cython.declare(i64, MAX_TIME)
@@ -81,17 +96,34 @@ class Schedule(Index):
         """Append the rows, dead ones too, that are due later than `after` and no later than `until`."""
         run: i64
         for run in range(self.ends.count):
-            low: i64 = self.ends.at[run - 1] if run else 0
-            high: i64 = self.ends.at[run]
-            while low < high:
-                middle: i64 = (low + high) >> 1
-                if self.entries[middle].second > after:
-                    high = middle
-                else:
-                    low = middle + 1
-            while low < self.ends.at[run] and self.entries[low].second <= until:
-                rows.append(self.entries[low].row)
-                low += 1
+            entry: i64 = self._seek(run, after)
+            while entry < self.ends.at[run] and self.entries[entry].second <= until:
+                rows.append(self.entries[entry].row)
+                entry += 1
+
+    def first_due(self, after: i64, flags: p_u8) -> i64:
+        """The first second later than `after` at which a live row is due, or INT64_MAX."""
+        first: i64 = INT64_MAX
+        run: i64
+        for run in range(self.ends.count):
+            entry: i64 = self._seek(run, after)
+            while entry < self.ends.at[run] and not flags[self.entries[entry].row] & KEPT:
+                entry += 1
+            if entry < self.ends.at[run]:
+                first = min(first, self.entries[entry].second)
+        return first
+
+    def _seek(self, run: i64, after: i64) -> i64:
+        """Where a run's entries start that are due later than `after`."""
+        low: i64 = self.ends.at[run - 1] if run else 0
+        high: i64 = self.ends.at[run]
+        while low < high:
+            middle: i64 = (low + high) >> 1
+            if self.entries[middle].second > after:
+                high = middle
+            else:
+                low = middle + 1
+        return low
 
     def bury(self, cells: p_u32, flags: p_u8) -> None:
         """A reader checks the flags."""

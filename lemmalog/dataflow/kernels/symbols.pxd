@@ -16,6 +16,7 @@ cdef class Symbols:
     cpdef u32 encode(self, object value) except? 0
     cdef u32 encode_integer(self, i64 integer) except? 0
     cdef find_texts(self, list[object] values, p_u32 codes)
+    cdef Words encode_all(self, object values)
     cdef u32 _find(self, object value, u32 hashed) except? 0
     cdef u32 _intern(self, object value) except? 0
     cdef f64 number(self, u32 code) noexcept

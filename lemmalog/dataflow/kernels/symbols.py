@@ -6,14 +6,17 @@ values are interned, and swept away once nothing holds their code.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import cython
 
 from lemmalog.values import Value, canonical, is_numeral
 
 if not cython.compiled:
     from .budget import Budget
-    from .memory import Buffer, new_buffer, new_words
+    from .memory import Buffer, Words, new_buffer, new_words
     from .native import (
+        CHUNK,
         FIRST_SYMBOL,
         NAN,
         NONE,
@@ -136,6 +139,22 @@ class Symbols:
         for text in range(known):
             if _is_same(self.values[hashes[text] - FIRST_SYMBOL], values[texts[text]]):
                 codes[texts[text]] = hashes[text]
+
+    def encode_all(self, values: Sequence[Value]) -> Words:
+        """The code of each value of a `Dictionary`."""
+        codes: Words = new_words(())
+        self.slots.reserve(len(values) - self.slots.used)
+        start: i64
+        i: i64
+        for start in range(0, len(values), CHUNK):
+            chunk: list[object] = list(values[start : start + CHUNK])
+            found: p_u32 = codes.extend(CHUNK)
+            self.find_texts(chunk, found)
+            for i in range(len(chunk)):
+                if found[i] == NONE:
+                    found[i] = self.encode(chunk[i])
+            codes.count += len(chunk)
+        return codes
 
     def _find(self, value: object, hashed: u32) -> u32:
         slot: i64 = hashed >> self.slots.shift

@@ -17,7 +17,7 @@ if not cython.compiled:
     from .circuit import Circuit
     from .execution import Run
     from .memory import Words, new_words
-    from .native import CHUNK, GAINED, KEPT, LOSS, LOST, NONE, RETURN, Bool, i64, u8, u32
+    from .native import CHUNK, GAINED, INT64_MAX, KEPT, LOSS, LOST, NONE, RETURN, Bool, i64, u8, u32
     from .plan import Plan
     from .schedule import Schedule
     from .symbols import Symbols
@@ -33,7 +33,7 @@ class Timer(Circuit):
 
     def wind(self, now: Arrangement, symbols: Symbols) -> None:
         """Finish a new timer."""
-        self.now, self.symbols, self.starts, self.stops = now, symbols, [], []
+        self.now, self.symbols, self.starts, self.stops = now.replica or now, symbols, [], []
         self.inputs.append(now)
         table: Arrangement = self.arrangements[0]
         for column, lower, strict in bounds(self.rule):
@@ -45,6 +45,16 @@ class Timer(Circuit):
         """Between transactions: whether a tick to this second could change anything."""
         old: u32 = self._time(KEPT)
         return bool(self._passed(old, second, True, KEPT).count or self._passed(old, second, False, KEPT).count)
+
+    def next_due(self) -> int:
+        """Between transactions: the first second to which a tick could change anything, or FOREVER."""
+        table: Arrangement = self.arrangements[0]
+        schedule: Schedule
+        first: i64 = INT64_MAX
+        for schedule in self.starts + self.stops:
+            table.refresh(schedule)
+            first = min(first, schedule.first_due(self._second(self._time(KEPT)), table.flags))
+        return first
 
     @cython.cfunc
     def start(self, run: Run) -> None:

@@ -15,23 +15,33 @@ if not cython.compiled:
     from .claims import claim, disclaim
     from .costs import to_cost
     from .encoding import as_row, encode_values
-    from .native import CHUNK, NONE, Bool, Chunk, Costs, i64, p_i64, p_u32, u32
+    from .native import CHUNK, NONE, Bool, Chunk, Costs, i64, memcpy, p_i64, p_u32, u32
     from .symbols import Symbols
-    from .zset import ZSet
+    from .zset import ZSet, new_zset
 
 Opener = Callable[[Arrangement], None]
+Divert = Callable[[Arrangement, Any, bool], None]
+"""Takes a Z-set of changes, and whether they are assertions, in place of the arrangement."""
 _CHANGE = "pass (relation, row, +1), (relation, row, +1, confidence) or (relation, row, -1)"
 
 
 def write_rows(table: Arrangement, rows: ZSet, source: u32, cost: i64, opener: Opener) -> None:
+    """Claim the rows at this cost, unless they have costs of their own. With the cost -1, disclaim them."""
     costs = cython.declare(Costs)
     start: i64
     for start in range(min(rows.count, CHUNK)):
         costs[start] = cost
-    if not table.count:
+    if not table.count and cost >= 0:
         table.reserve(rows.count)
     for start in range(0, rows.count, CHUNK):
-        _write(table, rows.cells + start * rows.arity, min(rows.count - start, CHUNK), True, source, costs, opener)
+        own: p_i64 = rows.costs + start if rows.costs else costs
+        _write(table, rows.cells + start * rows.arity, min(rows.count - start, CHUNK), cost >= 0, source, own, opener)
+
+
+def put_rows(table: Arrangement, rows: ZSet, present: Bool) -> None:
+    i: i64
+    for i in range(rows.count):
+        table.put(table.locate_one(rows.cells + i * rows.arity, True), present, rows.cost(i))
 
 
 def write_changes(
@@ -41,6 +51,7 @@ def write_changes(
     resolve: Callable[[Any, int, bool], Arrangement | None],
     symbols: Symbols,
     opener: Opener,
+    divert: Divert | None,
 ) -> None:
     """Changes in a row that have the same relation and weight wait together, so that their cache misses overlap."""
     cells = cython.declare(Chunk)
@@ -65,7 +76,10 @@ def write_changes(
         alike: Bool = assertion == asserting and len(row) == arity and _is_same_name(name, resolved)
         if waiting and (not alike or (waiting + 1) * max(arity, 1) > CHUNK):
             encode_values(symbols, values, cells, "change", number - 1, arity)
-            _write(table, cells, waiting, asserting, asserter if asserting else retracter, costs, opener)
+            if divert is None:
+                _write(table, cells, waiting, asserting, asserter if asserting else retracter, costs, opener)
+            else:
+                _divert(table, cells, waiting, asserting, costs, symbols, divert)
             waiting = 0
         if not alike:
             try:
@@ -77,7 +91,23 @@ def write_changes(
         costs[waiting] = cost
         waiting += 1
     encode_values(symbols, values, cells, "change", number, arity)
-    _write(table, cells, waiting, asserting, asserter if asserting else retracter, costs, opener)
+    if divert is None:
+        _write(table, cells, waiting, asserting, asserter if asserting else retracter, costs, opener)
+    else:
+        _divert(table, cells, waiting, asserting, costs, symbols, divert)
+
+
+@cython.cfunc
+def _divert(
+    table: Arrangement | None, cells: p_u32, count: i64, asserting: Bool, costs: p_i64, symbols: Symbols, divert: Divert
+) -> None:
+    i: i64
+    if table is not None and count:
+        rows: ZSet = new_zset(table.arity, symbols, None)
+        memcpy(rows.extend(count), cells, 4 * table.arity * count)
+        for i in range(count):
+            rows.set_cost(i, costs[i])
+        divert(table, rows, asserting)
 
 
 @cython.cfunc

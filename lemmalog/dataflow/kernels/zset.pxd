@@ -1,6 +1,6 @@
 from lemmalog.dataflow.kernels.budget cimport Budget
 from lemmalog.dataflow.kernels.costs cimport to_confidence
-from lemmalog.dataflow.kernels.memory cimport Buffer, new_buffer
+from lemmalog.dataflow.kernels.memory cimport Buffer, Words, new_buffer
 from lemmalog.dataflow.kernels.native cimport *
 from lemmalog.dataflow.kernels.symbols cimport Dictionary, Symbols, decode
 
@@ -16,7 +16,8 @@ cdef class ZSet:
     cpdef clear(self)
     cdef set_cost(self, i64 position, i64 cost)
     cdef i64 cost(self, i64 position) noexcept
-    cdef detach(self, Symbols symbols)
+    cpdef detach(self, Symbols symbols)
+    cpdef attach(self, Symbols symbols)
     cpdef list rows(self, i64 start, i64 stop)
     cpdef list confidences(self, i64 start, i64 stop)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import cython
 
 from lemmalog.values import Row, Value
@@ -9,8 +11,22 @@ from lemmalog.values import Row, Value
 if not cython.compiled:
     from .budget import Budget
     from .costs import to_confidence
-    from .memory import Buffer, new_buffer
-    from .native import Py_INCREF, PyObject_GC_UnTrack, PyTuple_New, PyTuple_SET_ITEM, i64, p_i64, p_u32
+    from .memory import Buffer, Words, new_buffer
+    from .native import (
+        FIRST_SYMBOL,
+        NONE,
+        Py_INCREF,
+        PyBytes_AsString,
+        PyBytes_FromStringAndSize,
+        PyObject_GC_UnTrack,
+        PyTuple_New,
+        PyTuple_SET_ITEM,
+        i64,
+        memcpy,
+        p_i64,
+        p_u32,
+        u32,
+    )
     from .symbols import Dictionary, Symbols, decode
 
 
@@ -57,11 +73,40 @@ class ZSet:
         i: i64
         try:
             for i in range(self.count * self.arity):
-                self.cells[i] = dictionary.renumber(self.cells[i])
+                if FIRST_SYMBOL <= self.cells[i] < NONE:
+                    self.cells[i] = dictionary.renumber(self.cells[i])
         finally:
             dictionary.finish()
         self.values = dictionary.values
         self.footprint = dictionary.size + self.count * (4 * self.arity + 8)
+
+    def attach(self, symbols: Symbols) -> None:
+        """The inverse of `detach`, for the symbols of any graph."""
+        codes: Words = symbols.encode_all(self.values)
+        i: i64
+        for i in range(self.count * self.arity if codes.count else 0):
+            if FIRST_SYMBOL <= self.cells[i] < NONE:
+                self.cells[i] = codes.at[self.cells[i] - FIRST_SYMBOL]
+        self.values = symbols.values
+
+    def absorb(self, other: ZSet) -> None:
+        """Append the rows of another. Both are detached."""
+        start: i64 = self.count
+        offset: u32 = len(self.values)
+        cells: p_u32 = self.extend(other.count)
+        i: i64
+        for i in range(other.count * other.arity):
+            cells[i] = other.cells[i] + (offset if other.cells[i] >= FIRST_SYMBOL else 0)
+        for i in range(other.count if other.costs else 0):
+            self.set_cost(start + i, other.costs[i])
+        self.values += other.values
+        self.footprint += other.footprint
+
+    def pack(self) -> tuple[int, int, int, bytes, bytes, list[Value]]:
+        """A detached Z-set as the arguments of `unpack`."""
+        cells = PyBytes_FromStringAndSize(cython.cast(cython.p_char, self.cells), 4 * self.arity * self.count)
+        costs = PyBytes_FromStringAndSize(cython.cast(cython.p_char, self.costs), 8 * self.count if self.costs else 0)
+        return self.arity, self.count, self.footprint, cells, costs, self.values
 
     def rows(self, start: i64, stop: i64) -> list[Row]:
         i: i64
@@ -100,6 +145,16 @@ def new_zset(arity: i64, symbols: Symbols, budget: Budget | None) -> ZSet:
     zset.arity = arity
     zset.values = symbols.values
     zset.cell_buffer = new_buffer(budget)
+    return zset
+
+
+def unpack(arity: i64, count: i64, footprint: i64, cells: bytes, costs: bytes, values: Sequence[Value]) -> ZSet:
+    zset: ZSet = ZSet.__new__(ZSet)
+    zset.arity, zset.footprint, zset.values = arity, footprint, list(values)
+    zset.cell_buffer, zset.cost_buffer = new_buffer(None), new_buffer(None) if costs else None
+    memcpy(zset.extend(count), PyBytes_AsString(cells), 4 * arity * count)
+    if costs:
+        memcpy(zset.costs, PyBytes_AsString(costs), 8 * count)
     return zset
 
 

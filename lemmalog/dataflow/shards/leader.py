@@ -1,0 +1,292 @@
+"""The graph of a sharded space, as the space sees it.
+
+Each method has every shard do its part, and puts the results together. The leader alone decides in which order strata
+are evaluated, so the shards need to agree on nothing but the rules.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from heapq import heappop
+from itertools import chain, count
+from typing import Any
+
+from lemmalog.dataflow.explain import add_up
+from lemmalog.dataflow.graph import Borrow, Found
+from lemmalog.dataflow.kernels.arrangement import Arrangement
+from lemmalog.dataflow.kernels.blocks import Block
+from lemmalog.dataflow.kernels.budget import ExhaustedError
+from lemmalog.dataflow.kernels.fixpoint import Stratum
+from lemmalog.dataflow.kernels.zset import ZSet
+from lemmalog.dataflow.planner import Move
+from lemmalog.dataflow.shards import blocks, replicas
+from lemmalog.dataflow.shards.orders import HOST, Order, Orders
+from lemmalog.dataflow.shards.part import Census, Part
+from lemmalog.dataflow.shards.peers import HaltedError, Wire
+from lemmalog.dataflow.shards.queries import ShardedQuery
+from lemmalog.language.syntax import Relation, Rule, Term, Variable
+from lemmalog.limits import Limits
+from lemmalog.results import Explanation, Fault
+from lemmalog.values import Row, Value, canonical
+
+_CELLS_AT_ONCE = 1 << 23
+
+
+class Leader(Part):
+    def __init__(self, limits: Limits, wire: Wire, host: Leader | None = None, borrow: Borrow | None = None) -> None:
+        super().__init__(limits, wire, host, borrow)
+        self._orders: Orders = host._orders if host else Orders(self.peers)
+        self._serials: count[int] = host._serials if host else count(HOST)
+        self._serial = next(self._serials)
+        self.unused_goals: list[int] = host.unused_goals if host else []
+        """A goal may be collected at any time, so the shards are told of it later."""
+        self._partition = self.peers.post.partition
+        self._written: set[int] = set()
+        """The other shards on which the transaction has changed claims."""
+        self._culprit: tuple[int, str] | None = None
+        """The request that another shard last stopped, and the rule that it blamed."""
+
+    @property
+    def lost(self) -> bool:  # type: ignore[override]
+        return self.peers.lost
+
+    def check(self) -> None:
+        self.peers.lost |= self.peers.wire.is_broken()
+
+    def new_guest(self, borrow: Borrow) -> Leader:
+        return Leader(self.budget.limits, self.peers.wire, self, borrow)
+
+    def running(self) -> str:
+        is_theirs = self._culprit and self._culprit[0] == self.budget.terms()[0]
+        return self._culprit[1] if self._culprit and is_theirs else super().running()
+
+    def close(self) -> None:
+        if self.is_guest:
+            self._tell(self.peers.others, "close")
+        super().close()
+
+    # Transactions.
+
+    def begin(self) -> None:
+        self._written = set()
+        self._do("begin")
+
+    def prepare(self) -> None:
+        self._do("prepare")
+
+    def commit(self) -> None:
+        self._do("commit")
+
+    def abort(self) -> None:
+        self._do("abort")
+        if not self.is_guest:
+            self._orders.flush()  # so that they give their memory back now
+
+    def purge(self) -> None:
+        self._ask("purge")
+
+    def apply(self, changes: Any, asserter: Value, retracter: Value | None, resolve: Any, divert: Any = None) -> None:
+        def write(table: Arrangement, rows: ZSet, asserting: bool) -> None:
+            self.load(table, rows, asserter if asserting else retracter, 0 if asserting else -1)
+
+        super().apply(changes, asserter, retracter, resolve, write)
+
+    def load(self, table: Arrangement, rows: ZSet, source: Value | None, cost: int) -> None:
+        if not table.spread:
+            super().load(table, rows, source, cost)
+            return
+        self.open(table)
+        size = _CELLS_AT_ONCE // table.arity
+        for start in range(0, rows.count, size):
+            parts = self._partition.split(rows, start, start + size)
+            for shard in parts.keys() - {0}:
+                parts[shard].detach(self.symbols)
+                self._write(shard, "take_rows", table, parts.pop(shard), source, cost)
+                table.asserted_abroad |= cost >= 0
+            if parts:
+                super().load(table, parts[0], source, cost)
+
+    def import_blocks(
+        self, values: Sequence[Value], stored: Iterable[Block], backward: bool, find: Callable[[Relation], Arrangement]
+    ) -> None:
+        for block in stored:
+            self.open(table := find(Relation(*block[:2])))
+            for shard, *part in reversed(list(blocks.deal(values, block, table.spread, self._partition))):
+                self._write(shard, "take_block", table, *part, backward)
+
+    def copy_claims(self, original: Arrangement, table: Arrangement) -> None:
+        self._written.update(self.peers.others)
+        self._do("copy_claims", original, table)
+
+    def propagate(self) -> list[Arrangement]:
+        for mirror in [mirror for table in self.opened or () for mirror in table.mirrors]:
+            self.open(mirror)
+        self._do("reflect")
+        changed = []
+        while self.schedule:
+            changed += self._lead(self.schedule[0][1])
+        self._note(chain.from_iterable(self._ask("finish")))
+        return changed
+
+    def export_changes(self, most: int) -> tuple[list[Value], list[Block], int]:
+        return blocks.merge(self._ask("export_changes", most, shards=sorted(self._written)))
+
+    # Reads.
+
+    def export(self, tables: Iterable[Arrangement], whole: bool) -> tuple[list[Value], list[Block], int]:
+        return blocks.merge(self._ask("export", list(tables), whole))
+
+    def delta(self, table: Arrangement) -> tuple[ZSet, ZSet]:
+        if not (table.lost_abroad or table.gained_abroad):
+            return super().delta(table)
+        lost, gained = map(_join, zip(*self._ask("delta", table), strict=True))
+        return lost, gained
+
+    def contents(self, table: Arrangement) -> ZSet:
+        return _join(self._ask("contents", table)) if table.abroad else super().contents(table)
+
+    def query(
+        self, goal: Rule, given: Sequence[Variable], tables: Mapping[Relation, Arrangement], most: int
+    ) -> ShardedQuery:
+        return ShardedQuery(self, goal, given, tables, most)
+
+    def define(
+        self, goal: Rule, given: Sequence[Term], most: int, premises: Sequence[Arrangement], moves: Sequence[Move]
+    ) -> tuple[int, list[Move]]:
+        """Give every shard a goal's plan. Returns its number, and its moves with the exchanges."""
+        self._do("define_goal", number := next(self._serials), goal, given, most, premises, moves)
+        return number, self._place_goal(goal, given, moves)
+
+    def ask_goal(self, number: int, parameters: Row, keep: bool, first: Value | None) -> ZSet | int:
+        """If `first` is given, only its owner can have rows."""
+        shards = None if first is None else self._owner(first)
+        parts, faults = zip(*self._ask("read_goal", number, parameters, keep, shards=shards), strict=True)
+        self._note(chain.from_iterable(faults))
+        return _join(parts) if keep else int(sum(parts))
+
+    def probe(self, look: Callable[[Arrangement, Any, Row], Found], table: Arrangement, row: Row) -> Found:
+        row = tuple(map(canonical, row))
+        shards = self._owner(row[0]) if table.spread and row else []
+        found: Found = self._ask("inspect", look.__name__, table, row, shards=shards)[-1]
+        return found
+
+    def scan(self, look: Callable[..., list[Found]], table: Arrangement, values: Iterable[Value]) -> list[Found]:
+        return list(chain.from_iterable(self._ask("inspect", look.__name__, table, tuple(values))))
+
+    def texts(self) -> list[str]:
+        return list(dict.fromkeys(chain.from_iterable(self._ask("texts"))))
+
+    def count_facts(self, tables: Sequence[Arrangement]) -> int:
+        return sum(self._ask("count_facts", tables))
+
+    def count_stored(self, tables: Sequence[Arrangement]) -> int:
+        return sum(self._ask("count_stored", tables))
+
+    def is_due(self, second: int) -> bool:
+        return any(self._ask("is_due", second))
+
+    def next_due(self) -> int:
+        return int(min(self._ask("next_due")))
+
+    def explain(self) -> Explanation:
+        return add_up(self._ask("explain"))
+
+    def shards(self) -> list[dict[str, int]]:
+        return list(chain.from_iterable(self._ask("shards")))
+
+    # The shape of the graph.
+
+    def _reshape(self, added: Sequence[Rule], removed: Sequence[Rule]) -> list[Stratum]:
+        read = {atom.relation for rule in added for atom in rule.atoms} - self.tables.keys()
+        lent = [(relation, table) for relation in read if (table := self._borrow(relation))]
+        self._written.update(self.peers.others if added or removed else ())  # mirrors may come and go
+        merged: list[Stratum] = self._do("take_rules", added, removed, lent, self._next_number)
+        return merged
+
+    def _finish_reshaping(self) -> None:
+        if self._changing:
+            self._ask("_finish_reshaping")
+
+    def _stamps(self, tables: Sequence[Arrangement]) -> Iterable[int]:
+        return list(set().union(*self._ask("_stamps", tables)))
+
+    def _restamp(self, tables: Sequence[Arrangement], stamps: Iterable[int], clock: int) -> None:
+        self._do("_restamp", tables, stamps, clock)
+
+    def _drop(self, relations: Iterable[Relation]) -> None:
+        self._do("_drop", relations)
+
+    # Strata.
+
+    def _lead(self, stratum: Stratum) -> list[Arrangement]:
+        """Have the first stratum of the schedule evaluated. Returns the arrangements that changed on any shard."""
+        for table in replicas.wanted(stratum) if not self.is_guest else ():
+            self._do("replicate", table, *map(_join, zip(*self._ask("picture", table), strict=True)))
+        first, due = stratum.tables[0], [circuit.planner.number for circuit in stratum.due]
+        shards = None if first.writers else sorted(self._written)
+        counted, woken, clocks = zip(*self._ask("take_part_in", first, due, self.run.clock, shards=shards), strict=True)
+        heappop(self.schedule)
+        self.run.clock = max(clocks)
+        for number in chain.from_iterable(woken[1:]):
+            self.wake(self._numbered[number])
+        by_table = defaultdict(list)
+        for census in map(Census._make, chain.from_iterable(counted)):
+            by_table[self.tables[Relation(*census.relation)]].append(census)
+        for table, own in by_table.items():
+            _, lost, gained, weighed, deltas = zip(*own, strict=True)
+            self._do("take_census", table, sum(lost), sum(gained), any(weighed))
+            if table.replica and replicas.is_kept(table):
+                self._do("update_replica", table, *map(_join, zip(*deltas, strict=True)))
+            elif table.replica:
+                self._do("replace_replica", table, None)
+        return list(by_table)
+
+    # Orders.
+
+    def _owner(self, value: Value) -> list[int]:
+        """The other shard that owns a value, if it is not the leader."""
+        return [owner] if (owner := self._partition.owner(value)) else []
+
+    def _note(self, faults: Iterable[Fault]) -> None:
+        for fault in faults:
+            self.run.faults.setdefault(fault.rule, fault)
+
+    def _order(self, method: str, arguments: Sequence[object]) -> Order:
+        if self.unused_goals and method in ("begin", "read_goal", "purge"):
+            unused, self.unused_goals[:] = self.unused_goals[:], []
+            self._do("forget_goals", unused)
+        return self._serial, method, self.budget.terms(), self.pack(arguments)
+
+    def _tell(self, shards: Sequence[int], method: str, *arguments: object) -> None:
+        self._orders.tell(self._order(method, arguments), shards)
+
+    def _write(self, shard: int, method: str, *arguments: object) -> None:
+        if shard:
+            self._written.add(shard)
+            self._tell([shard], method, *arguments)
+        else:
+            getattr(Part, method)(self, *arguments)
+
+    def _do(self, method: str, *arguments: object) -> Any:
+        """Have all shards call a method of `Part`, and do not wait for the others."""
+        self._tell(self.peers.others, method, *arguments)
+        return getattr(Part, method)(self, *arguments)
+
+    def _ask(self, method: str, *arguments: object, shards: Sequence[int] | None = None) -> list[Any]:
+        """The results of a method of `Part`: the leader's, and then those of these others, or of all."""
+        order, own = self._order(method, arguments), partial(getattr(Part, method), self, *arguments)
+        try:
+            return self._orders.ask(order, self.peers.others if shards is None else shards, own)
+        except HaltedError as error:
+            budget, rule = error.args[0]
+            self._culprit = self.budget.terms()[0], rule
+            raise (ExhaustedError(budget) if budget else MemoryError()) from None
+
+
+def _join(parts: Iterable[ZSet]) -> ZSet:
+    first, *rest = parts
+    for part in rest:
+        first.absorb(part)
+    return first
