@@ -102,7 +102,7 @@ def limited(limit):
 
 
 class Daemon:
-    """`lemmalog serve` with one worker, in a folder."""
+    """`lemmalog serve` in a folder, with one worker unless the options say otherwise."""
 
     def __init__(self, folder, *options):
         self.folder, self.address, self.data = folder, f"ipc://{folder}/daemon", Path(folder, "daemon.data")
@@ -114,8 +114,8 @@ class Daemon:
             command = [sys.executable, "-P", "-m", "lemmalog", "serve", *self._options]
             self.process = subprocess.Popen(command, stderr=log)
 
-    def connect(self, space="default", bare=True):
-        return lemmalog.connect(self.address, space, bare=bare, timeout=60)
+    def connect(self, space="default", bare=True, shards=1):
+        return lemmalog.connect(self.address, space, bare=bare, shards=shards, timeout=60)
 
     def kill(self):
         self.process.kill()

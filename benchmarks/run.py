@@ -11,7 +11,8 @@ from harness import Settings
 from workloads import WORKLOADS
 
 PAGE = Path(__file__).parents[1] / "docs/benchmarks.md"
-USUAL = ["engine", "peers", "scales", "confidences", "cliffs", "interfaces", "daemon", "memory", "recall", "startup"]
+USUAL = ["engine", "peers", "scales", "confidences", "cliffs", "interfaces", "daemon", "shards"]
+USUAL += ["memory", "recall", "startup"]
 LONG = ["stalled", "soak"]
 QUICK = {"scales": (0.002, 0.02), "size": 0.02, "rounds": 1, "limit": 5}
 

@@ -33,6 +33,7 @@ def connect(
     *,
     bare: bool = False,
     clock: Time | None = None,
+    shards: int = 1,
     embedder: Embedder | str | os.PathLike[str] | None = None,
     extractor: Extractor | None = None,
     timeout: float | None = 5,
@@ -46,7 +47,7 @@ def connect(
         calls = Calls(space, agent, reconnect, embedder, extractor)
         client = Client(Endpoint.of(address, key, server_key), calls)
         try:
-            await client._drive(calls.open(bare, clock, timeout))
+            await client._drive(calls.open(bare, clock, shards, timeout))
         except BaseException:
             await client.close()
             raise
@@ -129,6 +130,7 @@ class Client(_Closing):
     spaces = _awaited(Calls.spaces)
     stop_daemon = _awaited(Calls.stop_daemon)
     drop_space = _awaited(Calls.drop_space)
+    reshard = _awaited(Calls.reshard)
     observe = _awaited(Calls.observe)
     end = _awaited(Calls.end)
     retract = _awaited(Calls.retract)

@@ -17,9 +17,13 @@ class KeyPair(NamedTuple):
     secret: bytes
 
 
+def new_pair() -> KeyPair:
+    return KeyPair(*map(z85.decode, zmq.curve_keypair()))
+
+
 def generate(path: Path) -> KeyPair:
     """Make a key, and write it to a new file that only this user can read."""
-    pair = KeyPair(*map(z85.decode, zmq.curve_keypair()))
+    pair = new_pair()
     try:
         with open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(f'public = "{pair.public.hex()}"\nsecret = "{pair.secret.hex()}"\n')

@@ -1,7 +1,10 @@
 """The fixed limits on input, and the budgets that a space can be given."""
 
 import os
+import reprlib
 from dataclasses import dataclass, field, fields
+from operator import index
+from typing import SupportsIndex
 
 from lemmalog.errors import UsageError
 
@@ -12,10 +15,17 @@ MAX_NESTING = 100
 MAX_ARITY = 256
 MAX_GOALS = 1000
 MAX_SPACE_NAME = 200
+MAX_SHARDS = 64
 MAX_BUDGET = 10_000_000
 MAX_EMBEDDED = 2000  # the characters of a text that an embedder is given
 MAX_TIME = 253_402_300_799  # the end of the year 9999
 FOREVER = 2**63 - 1
+
+
+def check_shards(shards: object) -> int:
+    if isinstance(shards, bool) or not isinstance(shards, SupportsIndex) or not 1 <= index(shards) <= MAX_SHARDS:
+        raise UsageError(f"`shards` is {reprlib.repr(shards)}", f"pass an integer from 1 to {MAX_SHARDS}")
+    return index(shards)
 
 
 def _half_of_memory() -> int:

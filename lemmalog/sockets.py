@@ -2,16 +2,18 @@
 
 import zmq
 
+Socket = zmq.Socket[bytes]
+
 _MORE, _DONTWAIT, _POLLIN = int(zmq.SNDMORE), int(zmq.DONTWAIT), int(zmq.POLLIN)
 _send = zmq.backend.Socket.send
 
 
-def send(socket: zmq.Socket[bytes], *frames: bytes) -> None:
+def send(socket: Socket, *frames: bytes) -> None:
     """Raises `zmq.Again` rather than wait."""
     for frame in frames[:-1]:
         _send(socket, frame, _MORE | _DONTWAIT)
     _send(socket, frames[-1], _DONTWAIT)
 
 
-def is_readable(socket: zmq.Socket[bytes]) -> bool:
+def is_readable(socket: Socket) -> bool:
     return bool(int(socket.get(zmq.EVENTS)) & _POLLIN)

@@ -62,7 +62,8 @@ MEMORY: Signatures = {
 
 ARGUMENTS: Signatures = {
     **MEMORY,
-    "open": {"bare": (bool, NoneType), "clock": _ANY, "create": (bool, NoneType)},
+    "open": {"bare": (bool, NoneType), "clock": _ANY, "shards": _ANY, "create": (bool, NoneType)},
+    "reshard": {"shards": _ANY},
     "spaces": {},
     "overview": {},
     "stop": {},

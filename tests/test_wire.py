@@ -176,7 +176,7 @@ class Bench:
             None, lemmalog.Limits(), Marker(-1), lambda *reply: self.replies.append(reply), lambda: self.now
         )
         self.calls = Calls("space", "agent", 60)
-        self.run(self.calls.open(True, None, 0))
+        self.run(self.calls.open(True, None, 1, 0))
 
     def run(self, call):
         result = None

@@ -1,27 +1,24 @@
-"""The worker process. `process.Worker` sends its settings, as JSON with some descriptors, to its standard input."""
+"""The worker process. `process.Process` sends its settings, as JSON with some descriptors, to its standard input."""
 
 import json
-import math
 import os
 import shutil
 import signal
 import threading
-import time
-from functools import partial
 from pathlib import Path
 from socket import AF_UNIX, SOCK_STREAM, fromfd, recv_fds
 from typing import NoReturn
 
 import zmq
 
-from lemmalog import sockets
-from lemmalog.address import address_of
+from lemmalog.address import socket_path
 from lemmalog.limits import Limits
 from lemmalog.logs import log
+from lemmalog.storage.spaces import Folder
+from lemmalog.workers.exchange import Exchange
+from lemmalog.workers.loop import work
 from lemmalog.workers.marker import Marker
-from lemmalog.workers.service import Service
-
-_GROUP_SECONDS = 0.005  # how long the first write of a group may wait for later ones to be prepared
+from lemmalog.workers.network import Door, Network, new_socket
 
 
 def _die_with_daemon(folder: Path) -> NoReturn:
@@ -31,38 +28,25 @@ def _die_with_daemon(folder: Path) -> NoReturn:
     os._exit(0)
 
 
-def _serve(socket: zmq.Socket[bytes], service: Service) -> None:
-    """Until an empty message."""
-    poller = zmq.Poller()
-    poller.register(socket, zmq.POLLIN)
-    while True:
-        poller.poll(math.ceil(service.rest() * 1000))
-        deadline = time.monotonic() + _GROUP_SECONDS
-        while sockets.is_readable(socket) and time.monotonic() < deadline:
-            if not (serial := socket.recv()):
-                return
-            service.handle(serial, socket.recv(), socket.recv())
-        service.flush()
-
-
 def main() -> None:
     # A service manager may signal every process at once; the daemon stops its workers when it has drained.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    line, descriptors, _, _ = recv_fds(fromfd(0, AF_UNIX, SOCK_STREAM), 1 << 16, 2)
+    line, descriptors, _, _ = recv_fds(fromfd(0, AF_UNIX, SOCK_STREAM), 1 << 16, 3)
     if not line:  # the daemon has died already
         return
     settings = json.loads(line)
-    path = Path(settings["socket"])
+    private, limits = socket_path(settings["requests"]).parent, Limits(**settings["limits"])
     log.configure(settings["log_level"], worker=os.getpid())
 
-    socket = zmq.Context().socket(zmq.DEALER)
-    socket.hwm = 0  # the gateway bounds the requests in flight
-    socket.bind(address_of(path))
-    threading.Thread(target=_die_with_daemon, args=[path.parent], daemon=True).start()
-    folder = Path(settings["data"]) if settings["data"] else None
-    service = Service(folder, Limits(**settings["limits"]), Marker(descriptors[0]), partial(sockets.send, socket))
-    _serve(socket, service)
-    service.close()
+    network = Network(private)
+    requests, invitations = (new_socket(network.context, zmq.DEALER) for _ in range(2))
+    invitations.use_fd = descriptors[1]
+    requests.bind(settings["requests"])
+    invitations.bind(settings["invitations"])
+    threading.Thread(target=_die_with_daemon, args=[private], daemon=True).start()
+    exchange = Exchange(network, limits, invitations, Door(settings["invitations"]))
+    folder = Folder(Path(settings["data"])) if settings["data"] else None
+    work(requests, folder, limits, Marker(descriptors[0]), exchange)
     os._exit(0)  # without taking the spaces apart first
 
 

@@ -5,6 +5,8 @@ from typing import Literal
 
 SIZE = 1024
 Phase = Literal["recovery", "commit", "upkeep"]
+Doing = tuple[bytes, str, str]
+"""The serial of a request, a phase and a space; each is zero or empty if there is none."""
 
 
 class Marker:
@@ -24,7 +26,6 @@ class Marker:
     def clear(self) -> None:
         self.request(bytes(8))
 
-    def read(self) -> tuple[bytes, str, str]:
-        """The serial, the phase and the space; each is zero or empty if there is none."""
+    def read(self) -> Doing:
         phase, _, name = self._memory[8:].partition(b"\0")[0].decode(errors="replace").partition(" ")
         return self._memory[:8], phase, name

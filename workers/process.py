@@ -1,4 +1,4 @@
-"""Starts and stops a worker process on this machine."""
+"""Workers as processes on this machine."""
 
 import json
 import shutil
@@ -7,54 +7,65 @@ import tempfile
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import NamedTuple
 
 import zmq
 
 from lemmalog.address import address_of
-from lemmalog.limits import Limits
+from lemmalog.errors import UnavailableError
+from lemmalog.sockets import Socket
 from lemmalog.workers import blank, marker
+from lemmalog.workers.launcher import Settings
+from lemmalog.workers.network import Door, new_socket
 
 
-class Settings(NamedTuple):
-    limits: Limits
-    log_level: str
-    data: Path | None
-    lock: int | None
-    """The descriptor that owns the data folder. Workers hold it too, so no other daemon starts while one lives."""
+class Processes:
+    """There is a seat for each of the `blanks`, which are its first workers."""
+
+    def __init__(self, context: zmq.Context[Socket], settings: Settings, blanks: list[blank.Blank]) -> None:
+        self._context, self._settings, self._blanks, self.seats = context, settings, blanks, len(blanks)
+
+    def take(self, seat: int, needed: bool) -> "Process | None":
+        if not (needed or self._blanks):
+            return None
+        try:
+            return Process(self._context, self._settings, self._blanks.pop(0) if self._blanks else blank.start())
+        except (OSError, zmq.ZMQError) as error:
+            raise UnavailableError(f"cannot start a worker: {error.strerror}", "free some resources") from None
 
 
-class Worker:
-    """Requests can be sent on `socket` at once. `lifeline` becomes readable when the process ends."""
-
-    def __init__(self, context: zmq.Context[zmq.Socket[bytes]], settings: Settings, spares: list[blank.Blank]) -> None:
-        """It takes a process from `spares` if there is one."""
-        self._process, self._line = spares.pop(0) if spares else blank.start()
+class Process:
+    def __init__(self, context: zmq.Context[Socket], settings: Settings, started: blank.Blank) -> None:
+        self._process, self._line = started
         self._folder = Path(tempfile.mkdtemp(prefix="lemmalog-"))  # which only this user can enter
-        path = self._folder / "worker"
-        told = {"socket": str(path), "limits": asdict(settings.limits)}
+        requests, self.door = address_of(self._folder / "worker"), Door(address_of(self._folder / "shards"))
+        told = {"requests": requests, "invitations": self.door.address, "limits": asdict(settings.limits)}
         told |= {"log_level": settings.log_level, "data": str(settings.data or "")}
-        with tempfile.TemporaryFile(buffering=0) as shared:
+        # The door listens from now on, so a leader that is turned away there knows that this worker is dead.
+        with tempfile.TemporaryFile(buffering=0) as shared, socket.socket(socket.AF_UNIX) as door:
+            door.bind(str(self._folder / "shards"))
+            door.listen(1024)
+            door.setblocking(False)
             shared.write(bytes(marker.SIZE))
-            self.marker = marker.Marker(shared.fileno())
-            descriptors = [shared.fileno(), *([] if settings.lock is None else [settings.lock])]
+            self._marker = marker.Marker(shared.fileno())
+            descriptors = [shared.fileno(), door.fileno(), *([] if settings.lock is None else [settings.lock])]
             with suppress(ConnectionError):  # the lifeline tells of that
                 socket.send_fds(self._line, [json.dumps(told).encode()], descriptors)
         self.lifeline = self._line.fileno()
         self.pid = self._process.pid
-        self.socket = context.socket(zmq.DEALER)
-        self.socket.hwm, self.socket.linger, self.socket.reconnect_ivl = 0, 0, 5
-        self.socket.connect(address_of(path))
+        self.socket = new_socket(context, zmq.DEALER)
+        self.socket.reconnect_ivl = 5
+        self.socket.connect(requests)
 
     def finish(self) -> None:
-        """Have the process close its spaces and end."""
         self.socket.send(b"")
 
-    def stop(self) -> int:
-        """End the process if it still runs, and return its exit status."""
+    def kill(self) -> None:
         self._process.kill()
+
+    def stop(self) -> tuple[int, marker.Doing]:
+        self.kill()
         self._process.wait()
         self._line.close()
         self.socket.close()
         shutil.rmtree(self._folder, ignore_errors=True)
-        return self._process.returncode
+        return self._process.returncode, self._marker.read()

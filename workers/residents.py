@@ -1,68 +1,123 @@
 """The spaces that a worker holds. With a data folder, each is recovered from it when it is first asked for."""
 
 import time
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from typing import NamedTuple
 
 from lemmalog.dataflow.graph import Graph
 from lemmalog.errors import StorageError, no_space
 from lemmalog.limits import Limits
 from lemmalog.logs import log
 from lemmalog.memory.builtin import new_space
+from lemmalog.space.log import MemoryLog
 from lemmalog.space.space import Space
-from lemmalog.storage import spaces
 from lemmalog.storage.folder import new_instance
+from lemmalog.storage.spaces import Spaces, StoredLog, recover
+from lemmalog.workers.exchange import Exchange
+from lemmalog.workers.network import Door
+
+
+class Resident(NamedTuple):
+    space: Space
+    instance: str
+    shards: int
+    store: StoredLog | None
 
 
 class Residents:
     """`recovering` is called with the name of a space before the long work of reading it back."""
 
-    def __init__(self, folder: Path | None, limits: Limits, recovering: Callable[[str], object]) -> None:
-        self._folder, self._limits, self._recovering = folder, limits, recovering
-        self.spaces: dict[str, Space] = {}
-        self.instances: dict[Space, str] = {}
+    def __init__(
+        self, folder: Spaces | None, limits: Limits, recovering: Callable[[str], object], exchange: Exchange | None
+    ) -> None:
+        self._folder, self._limits, self._recovering, self._exchange = folder, limits, recovering, exchange
+        self.all: dict[str, Resident] = {}
+        self.sharded: dict[str, Space] = {}
+        self.rosters: dict[str, Sequence[Door]] = {}
+        """For a space, the workers that the gateway has chosen for its other shards."""
 
-    def find(self, name: str) -> Space:
-        if name not in self.spaces:
-            if not (self._folder and spaces.exists(self._folder, name)):
-                raise no_space(name)
-            self._recover(self._folder, name)
-        return self.spaces[name]
+    def get(self, name: str) -> Space | None:
+        """The space, if it is loaded."""
+        return resident.space if (resident := self.all.get(name)) else None
 
-    def open(self, name: str, bare: bool, clock: int | None) -> Space:
-        if name in self.spaces:
-            return self.spaces[name]
-        if not self._folder:
-            # Nothing remembers the epochs of an earlier space of this name, but they were below the microseconds.
-            self._add(name, new_space(Graph(self._limits), bare, clock, time.time_ns() // 1000), new_instance())
-        elif not spaces.exists(self._folder, name):
-            spaces.create(self._folder, name, bare, clock)
-        return self.find(name)
+    def load(self, name: str, shards: int | None = None) -> Space:
+        """With `shards`, the space has so many from now on, provided that it loads."""
+        if not (self._folder and self._folder.exists(name)):
+            raise no_space(name)
 
-    def name_of(self, space: Space) -> str:
-        return next(name for name, each in self.spaces.items() if each is space)
-
-    def drop(self, name: str) -> None:
-        space = self.spaces.pop(name)
-        del self.instances[space]
-        space.close()
-        if self._folder:
-            spaces.drop(self._folder, name, space.transactions.epoch)
-
-    def close(self) -> None:
-        for space in self.spaces.values():
-            space.close()
-
-    def _recover(self, folder: Path, name: str) -> None:
         def warn(error: StorageError) -> None:
             log.warning("storage failed", space=name, cause=error.cause)
 
         self._recovering(name)
-        space, instance = spaces.recover(folder, name, self._limits, warn)
-        self._add(name, space, instance)
-        if suspended := [each["batch"] for each in space.status()["suspended"]]:
+        with ExitStack() as stack:
+            store = stack.enter_context(closing(self._folder.open(name, self._limits.history, warn)))
+            shards = shards or store.header.shards
+            space = recover(store, stack.enter_context(closing(self._graph(name, shards))), warn)
+            store.amend(shards, store.header.due)
+            stack.pop_all()
+        self._add(name, Resident(space, store.header.instance, shards, store))
+        if suspended := space.suspended():
             log.warning("batches suspended", space=name, batches=suspended)
+        return space
 
-    def _add(self, name: str, space: Space, instance: str) -> None:
-        self.spaces[name] = space
-        self.instances[space] = instance
+    def create(self, name: str, bare: bool, clock: int | None, shards: int) -> Space:
+        """If it exists, it is only loaded."""
+        if self._folder:
+            if not self._folder.exists(name):
+                self._folder.create(name, bare, clock, shards)
+            return self.load(name)
+        with ExitStack() as stack:
+            # Nothing remembers the epochs of an earlier space of this name, but they were below the microseconds.
+            graph = stack.enter_context(closing(self._graph(name, shards)))
+            space = new_space(graph, bare, clock, time.time_ns() // 1000)
+            stack.pop_all()
+        self._add(name, Resident(space, new_instance(), shards, None))
+        return space
+
+    def reshard(self, name: str, shards: int) -> None:
+        """Load a space anew, which must have nothing prepared."""
+        if self._folder or name not in self.all:
+            if name in self.all:
+                self.unload(name)
+            self.load(name, shards)
+            return
+        old, instance, _, _ = self.all[name]
+        checkpoint, clock = old.checkpoint(), 0 if old.transactions.is_manual else None
+        history = MemoryLog(self._limits.history, checkpoint.epoch)
+        with ExitStack() as stack:
+            graph = stack.enter_context(closing(self._graph(name, shards)))
+            space = new_space(graph, not old.catalog.prelude.source, clock, 0, history)
+            space.recover([checkpoint])
+            stack.pop_all()
+        self.unload(name)
+        self._add(name, Resident(space, instance, shards, None))
+
+    def note_due(self, name: str, due: int) -> None:
+        """Leave word in its file of when a space that is about to be unloaded is needed again."""
+        if store := self.all[name].store:
+            store.amend(store.header.shards, due)
+
+    def name_of(self, space: Space) -> str:
+        return next(name for name, each in self.all.items() if each.space is space)
+
+    def unload(self, name: str) -> None:
+        self.sharded.pop(name, None)
+        self.all.pop(name).space.close()
+
+    def drop(self, name: str) -> None:
+        epoch = self.all[name].space.transactions.epoch
+        self.unload(name)
+        self.rosters.pop(name, None)
+        if self._folder:
+            self._folder.drop(name, epoch)
+
+    def _graph(self, name: str, shards: int) -> Graph:
+        if shards == 1 or self._exchange is None:
+            return Graph(self._limits)
+        return self._exchange.lead(shards, [*self.rosters.get(name, ()), self._exchange.door])
+
+    def _add(self, name: str, resident: Resident) -> None:
+        self.all[name] = resident
+        if resident.shards > 1:
+            self.sharded[name] = resident.space

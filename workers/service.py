@@ -2,30 +2,36 @@
 
 Writes are only prepared as they come. `flush` makes those of each space durable with one sync, and only then are they
 answered. So is a refusal that came after one of them, since it may rest on what that one wrote.
+
+The gateway also sends *notices*, which no client can: `roster`, `unload` and `wake`.
 """
 
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from lemmalog.errors import Error, StorageError, UnavailableError, failure
-from lemmalog.limits import Limits
+from lemmalog.limits import FOREVER, Limits, check_shards
 from lemmalog.logs import log
 from lemmalog.protocol import codec, messages
 from lemmalog.space.receipts import Ticket
 from lemmalog.space.space import Space
+from lemmalog.storage.spaces import Spaces
 from lemmalog.times import check_clock
+from lemmalog.workers.exchange import Exchange
 from lemmalog.workers.handles import Answer, Handles, Stream, Upload
 from lemmalog.workers.marker import Marker
+from lemmalog.workers.network import Door
 from lemmalog.workers.operations import Operations
 from lemmalog.workers.polls import Polls
 from lemmalog.workers.residents import Residents
 
 _LATER = object()  # the result of a poll or a bundle, which answers for itself
+_NOTICES = ("roster", "unload", "wake")
+_BYTES_LOADED_PER_SECOND = 20_000_000  # well below what a recovery manages, so that a move is worth its pause
 
 
 class Service:
@@ -33,14 +39,15 @@ class Service:
 
     def __init__(
         self,
-        folder: Path | None,
+        folder: Spaces | None,
         limits: Limits,
         marker: Marker,
         send: Callable[[bytes, bytes, bytes], object],
         timer: Callable[[], float] = time.monotonic,
+        exchange: Exchange | None = None,
     ) -> None:
         self._marker, self._send, self._timer = marker, send, timer
-        self._residents = Residents(folder, limits, partial(marker.space, "recovery"))
+        self._residents = Residents(folder, limits, partial(marker.space, "recovery"), exchange)
         self._handles = Handles(timer)
         self._operations = Operations(self._handles, limits)
         self._polls = Polls(self._handles, timer)
@@ -65,7 +72,8 @@ class Service:
         self._polls.answer_woken()
         for name, space in dirty.items():
             self._marker.space("upkeep", name)
-            space.maintain()
+            with _logging_errors():
+                space.maintain()
         for upload in self._handles.uploads():
             if upload.chunks and upload.width is not None:
                 self._marker.space("upkeep", self._residents.name_of(upload.space))
@@ -75,6 +83,10 @@ class Service:
         if now >= self._next_second:
             self._next_second = now + 1 - time.time() % 1
             self._each_second(now)
+        for name in [name for name, space in self._residents.sharded.items() if space.graph.lost]:
+            log.warning("shard lost", space=name)
+            with self._closing(name):
+                self._residents.unload(name)
         if now >= self._polls.deadline:
             self._polls.answer_expired()
 
@@ -83,11 +95,18 @@ class Service:
 
     def close(self) -> None:
         self.flush()
-        self._residents.close()
+        for name, resident in list(self._residents.all.items()):
+            with _logging_errors():
+                self._residents.note_due(name, resident.space.clock.next_due())
+            self._residents.unload(name)
 
     def _serve(self, name: str, operation: str, body: bytes, answer: Answer) -> None:
         try:
-            result = self._dispatch(name, operation, messages.check_arguments(operation, codec.unpack(body)), answer)
+            arguments = codec.unpack(body)
+            if operation in _NOTICES:
+                result = getattr(self, f"_{operation}")(name, **arguments)
+            else:
+                result = self._dispatch(name, operation, messages.check_arguments(operation, arguments), answer)
         except Error as error:
             log.debug("refused", space=name, operation=operation, error=type(error).__name__)
             result = error.with_traceback(None)
@@ -96,7 +115,7 @@ class Service:
             result = failure("worker", error)
         if result is _LATER:
             return
-        space = self._residents.spaces.get(name)
+        space = self._residents.get(name)
         if space and space.transactions.prepared:
             space.transactions.waiters.append(partial(_answer_committed, answer, result))
             self._dirty[name] = space
@@ -117,16 +136,18 @@ class Service:
 
     def _dispatch(self, name: str, operation: str, arguments: dict[str, Any], answer: Answer) -> object:
         if operation == "overview":
-            self.flush()
-            return {
-                "pid": os.getpid(),
-                "spaces": {name: each.status() for name, each in self._residents.spaces.items()},
-            }
+            return self._overview()
         residents = self._residents
-        if (space := residents.spaces.get(name)) is None:
-            creating = operation == "open" and arguments["create"] is not False
-            kind = (bool(arguments["bare"]), check_clock(arguments["clock"])) if creating else None
-            space = residents.open(name, *kind) if kind else residents.find(name)
+        if operation == "reshard":
+            with self._closing(name):
+                residents.reshard(name, shards := check_shards(arguments["shards"]))
+            return {"shards": shards}
+        if (space := residents.get(name)) is None:
+            if operation == "open" and arguments["create"] is not False:
+                shards = check_shards(1 if arguments["shards"] is None else arguments["shards"])
+                space = residents.create(name, bool(arguments["bare"]), check_clock(arguments["clock"]), shards)
+            else:
+                space = residents.load(name)
             self._marker.request(self._serial)  # in place of the recovery
         if operation in messages.WRITES:
             return self._write(space, operation, arguments)
@@ -137,11 +158,14 @@ class Service:
             self._commit(name, space)
         match operation:
             case "open":
-                return {"epoch": space.transactions.epoch}
+                return {"epoch": space.transactions.epoch, "shards": residents.all[name].shards}
             case "drop_space":
-                return self._drop(name, space)
+                facts = space.facts()
+                with self._closing(name):
+                    residents.drop(name)
+                return facts
             case "subscribe":
-                instance = residents.instances[space]
+                instance = residents.all[name].instance
                 if arguments.pop("instance") not in (None, instance):
                     arguments["since"] = None
                 return self._polls.subscribe(space, instance, **arguments)
@@ -188,14 +212,56 @@ class Service:
         frames = codec.encode_error(number, result) if isinstance(result, Error) else codec.encode_reply(number, result)
         self._send(serial, *frames)
 
-    def _drop(self, name: str, space: Space) -> int:
-        facts = space.facts()
-        for key in [key for key, handle in self._handles.all.items() if handle.space is space]:
-            if isinstance(handle := self._handles.pop(key), Stream):
-                self._polls.end(handle)
-        self._dirty.pop(name, None)
-        self._residents.drop(name)
-        return facts
+    def _overview(self) -> object:
+        self.flush()
+        spaces = {}
+        for name, resident in self._residents.all.items():
+            with suppress(UnavailableError):  # a shard has just gone
+                spaces[name] = resident.space.status()
+        return {"pid": os.getpid(), "spaces": spaces}
+
+    def _roster(self, name: str, doors: Any) -> None:
+        self._residents.rosters[name] = [Door(*door) for door in doors]
+
+    def _wake(self, name: str) -> None:
+        space = self._residents.get(name) or self._residents.load(name)
+        self._commit(name, space)
+        space.graph.shards()  # which fails if one is lost, and the gateway then tries again
+        space.clock.tick()
+
+    def _unload(self, name: str, idle: float = 0, crowded: float = 0) -> int | None:
+        """For a space that has been idle, or has crowded this worker, for so many seconds.
+
+        Returns the second at which it is next needed, or None if it stays.
+        """
+        due = FOREVER
+        if space := self._residents.get(name):
+            self._commit(name, space)
+            due, handles = space.clock.next_due(), [each for each in self._handles.all.values() if each.space is space]
+            if idle and (handles or due < time.time() + idle):
+                return None
+            is_transferring = not all(isinstance(each, Stream) for each in handles)
+            if crowded and (is_transferring or space.graph.budget.memory > crowded * _BYTES_LOADED_PER_SECOND):
+                return None
+            self._residents.note_due(name, due)
+            with self._closing(name):
+                self._residents.unload(name)
+        self._residents.rosters.pop(name, None)
+        return due
+
+    @contextmanager
+    def _closing(self, name: str) -> Iterator[None]:
+        """For a block that may close a space: answers all that waits for it. Its subscribers resume by themselves."""
+        if space := self._residents.get(name):
+            self._commit(name, space)
+        try:
+            yield
+        finally:
+            if self._residents.get(name) is not space:
+                self._dirty.pop(name, None)
+                for key in [key for key, handle in self._handles.all.items() if handle.space is space]:
+                    if isinstance(handle := self._handles.pop(key), Stream):
+                        self._polls.end(handle)
 
     def _release(self, space: Space, name: str) -> object:
         if name in self._handles.all and self._handles.all[name].space is space:
@@ -206,9 +272,10 @@ class Service:
         return None
 
     def _each_second(self, now: float) -> None:
-        for name, space in self._residents.spaces.items():
+        for name, (space, *_) in self._residents.all.items():
             self._marker.space("upkeep", name)
             with _logging_errors():
+                space.graph.check()
                 space.clock.tick()
         self._marker.clear()
         self._polls.answer_woken()

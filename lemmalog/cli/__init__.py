@@ -19,7 +19,7 @@ _SECTIONS = {
         "explain watch"
     },
     "Files": {"transfer": "import export", "store": "backup restore check", "run": "run", "evaluate": "eval"},
-    "The daemon": {"serve": "serve keygen", "status": "status", "daemon": "stop spaces drop-space completion"},
+    "The daemon": {"serve": "serve keygen", "status": "status", "daemon": "stop spaces drop-space reshard completion"},
 }
 _MODULES = {name: module for own in _SECTIONS.values() for module, names in own.items() for name in names.split()}
 _OTHER_NAMES = {"query-deep": "query", "install": "rules", "install-rules": "rules", "uninstall": "rmrules"}

@@ -8,10 +8,11 @@ import click
 
 from lemmalog.address import is_tcp
 from lemmalog.cli.printing import json_option, show
-from lemmalog.cli.session import Session, daemon_options
+from lemmalog.cli.session import WAIT_SECONDS, Session, daemon_options
 from lemmalog.client.launch import is_listening, is_open
 from lemmalog.desk.replies import Reply
 from lemmalog.errors import UnavailableError
+from lemmalog.limits import MAX_SHARDS
 
 _STOP_SECONDS = 40
 
@@ -61,6 +62,19 @@ def drop_space(session: Session, name: str, yes: bool, as_json: bool) -> None:
     with session.attach() as client:
         facts = client.drop_space(name)
     show(Reply({"facts": facts}, [f"dropped {facts:,} facts"]), as_json)
+
+
+@click.command()
+@click.argument("name")
+@click.argument("shards", type=click.IntRange(1, MAX_SHARDS))
+@json_option
+@daemon_options
+def reshard(session: Session, name: str, shards: int, as_json: bool) -> None:
+    """Spread a space over so many shards, by loading it anew."""
+    session.target().start()
+    with session.attach(WAIT_SECONDS) as client:
+        client.reshard(name, shards)
+    show(Reply({"shards": shards}, [f"{shards} shard{'s' * (shards > 1)}"]), as_json)
 
 
 @click.command()

@@ -31,9 +31,15 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option(
     "--workers",
     type=click.IntRange(1, 256),
-    default=min(os.cpu_count() or 1, 4),
+    help="Processes to spread the spaces over.  [default: the cores, up to 4; with --ray, the nodes]",
+)
+@click.option("--ray", metavar="ADDRESS", help="Run the workers on this Ray cluster: `auto`, or its head's host:port.")
+@click.option(
+    "--idle-seconds",
+    type=click.IntRange(0),
+    default=900,
     show_default=True,
-    help="Processes to spread the spaces over.",
+    help="Unload a space that nobody has used for so long; 0 for never.",
 )
 @click.option("--key", type=_FILE, help="For TCP: the daemon's key, from `lemmalog keygen`.")
 @click.option("--access", type=_FILE, help="For TCP: the clients' keys and rights. SIGHUP reloads it.")
@@ -46,7 +52,9 @@ def serve(
     listen: tuple[str, ...],
     data: str | None,
     in_memory: bool,
-    workers: int,
+    workers: int | None,
+    ray: str | None,
+    idle_seconds: int,
     key: Path | None,
     access: Path | None,
     metrics: Path | None,
@@ -57,11 +65,13 @@ def serve(
     if in_memory and data is not None:
         raise UsageError("--in-memory and --data contradict each other", "pass one of them")
     addresses = [resolve(address) for address in listen or [None]]
-    blanks = [blank.start() for _ in range(workers)]  # whose imports then overlap these
+    local = (workers or min(os.cpu_count() or 1, 4)) if ray is None else 0
+    blanks = [blank.start() for _ in range(local)]  # whose imports then overlap these
     from lemmalog.daemon import serve as daemon
 
     folder = None if in_memory else data_folder(data) or default_data(*addresses)
-    daemon.serve(addresses, folder, blanks, limits, log_level, key, access, metrics)
+    launched = blanks if ray is None else daemon.Ray(ray, workers)
+    daemon.serve(addresses, folder, launched, limits, idle_seconds, log_level, key, access, metrics)
 
 
 @click.command()

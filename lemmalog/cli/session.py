@@ -15,7 +15,7 @@ from lemmalog.errors import UsageError
 from lemmalog.values import check_space_name
 
 _DEFAULT_SPACE = "default"
-_WAIT_SECONDS = 30
+WAIT_SECONDS = 30
 
 _DAEMON_OPTIONS = [
     click.option("--address", metavar="ADDRESS", help="[default: $LEMMALOG_ADDRESS, or ipc://~/.lemmalog/daemon.sock]"),
@@ -48,15 +48,15 @@ class Session(NamedTuple):
     def target(self) -> Target:
         return Target.find(self.address, self.data)
 
-    def attach(self) -> Client:
+    def attach(self, timeout: float = 2) -> Client:
         """To a daemon that is running, with no space."""
-        return attach(self.target().address, self.key, self.server_key, timeout=2)
+        return attach(self.target().address, self.key, self.server_key, timeout)
 
     def check_space(self) -> None:
         """Refuse a space that does not exist. Connecting would make it, and a misspelt name would read as empty."""
         name, target = check_space_name(self.space), self.target()
         target.start()
-        with attach(target.address, self.key, self.server_key, _WAIT_SECONDS) as daemon:
+        with self.attach(WAIT_SECONDS) as daemon:
             names = daemon.spaces()
         if name not in names:
             folded = {each.casefold(): each for each in names}
@@ -75,7 +75,7 @@ class Session(NamedTuple):
         target, options = self.target(), options | {"key": self.key, "server_key": self.server_key}
         target.start()
         agent = self.agent or _user()
-        client = connect(target.address, self.space, agent, bare=self.bare, timeout=_WAIT_SECONDS, **options)
+        client = connect(target.address, self.space, agent, bare=self.bare, timeout=WAIT_SECONDS, **options)
         client.revive = target.start
         return client
 

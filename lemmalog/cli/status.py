@@ -30,7 +30,8 @@ def _lines(overview: dict[str, Any]) -> Iterator[str]:
             state = (
                 "not running" if not worker["pid"] else "busy, so its figures may be old" if worker["busy"] else "ready"
             )
-            yield f"Worker {worker['pid'] or '-'}: {state}, {worker['restarts']} restarts"
+            name = f"{worker['pid'] or '-'}" + (f" on {worker['host']}" if worker["host"] else "")
+            yield f"Worker {name}: {state}, {worker['restarts']} restarts"
     for name, space in overview["spaces"].items():
         yield from _space_lines(name, space) if space else [f"Space {name}: on disk, not loaded"]
     for operation, latency in overview.get("requests", {}).items():
@@ -43,6 +44,9 @@ def _space_lines(name: str, space: dict[str, Any]) -> Iterator[str]:
     sizes = f"{space['memory_bytes'] / 1e6:,.1f} MB in memory, {space['disk_bytes'] / 1e6:,.1f} MB on disk"
     feeds = f"{space['subscriptions']:,} subscriptions, lag {space['subscriber_lag']:,} epochs"
     yield f"Space {name}: epoch {space['epoch']}, {space['rows']:,} rows, {sizes}, {feeds}"
+    for number, shard in enumerate(space["shards"] if len(space["shards"]) > 1 else ()):
+        sizes = f"{shard['memory_bytes'] / 1e6:,.1f} MB in memory, {shard['sent_bytes'] / 1e6:,.1f} MB sent"
+        yield f"  Shard {number} in worker {shard['pid']}: {shard['rows']:,} rows, {sizes}"
     for fault in space["faults"]:
         latest = Fault(fault["rule"], fault["cause"], fault["sample"])
         yield f"  Fault in {fault['transactions']:,} transactions: {latest}"

@@ -36,6 +36,7 @@ def connect(
     *,
     bare: bool = False,
     clock: Time | None = None,
+    shards: int = 1,
     embedder: Embedder | str | os.PathLike[str] | None = None,
     extractor: Extractor | None = None,
     timeout: float | None = 5,
@@ -43,7 +44,7 @@ def connect(
     key: KeyFile | None = None,
     server_key: str | None = None,
 ) -> Client:
-    """A space of the daemon, which is created if need be.
+    """A space of the daemon, which is created if need be. Only then do `bare`, `clock` and `shards` count.
 
     This waits up to `timeout` seconds for the daemon, and later calls up to `reconnect` seconds for it to come back.
     """
@@ -51,7 +52,7 @@ def connect(
     client = Client(Endpoint.of(address, key, server_key), calls)
     with ExitStack() as stack:
         stack.callback(client.close)
-        client._drive(calls.open(bare, clock, timeout))
+        client._drive(calls.open(bare, clock, shards, timeout))
         stack.pop_all()
     return client
 
@@ -104,6 +105,7 @@ class Client(Closing):
     spaces = _blocking(Calls.spaces)
     stop_daemon = _blocking(Calls.stop_daemon)
     drop_space = _blocking(Calls.drop_space)
+    reshard = _blocking(Calls.reshard)
     observe = _blocking(Calls.observe)
     end = _blocking(Calls.end)
     retract = _blocking(Calls.retract)

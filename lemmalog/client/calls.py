@@ -11,6 +11,7 @@ from lemmalog.client.memory import Bind, plain_bind, times
 from lemmalog.client.recall import Embedder, Extractor, RecallCalls
 from lemmalog.client.requests import Call, Request, ask, persist
 from lemmalog.client.writes import Writer, pack_parts, split
+from lemmalog.limits import check_shards
 from lemmalog.protocol import messages, records
 from lemmalog.results import Answer, Batch, Commit, Explanation, answer
 from lemmalog.rows import Integers, Rows, check_rows
@@ -33,8 +34,8 @@ class Calls(RecallCalls):
         self._writer = Writer(self._space, self._patience)
         self._feeds: list[Feed] = []
 
-    def open(self, bare: bool, clock: Time | None, timeout: float | None) -> Call[None]:
-        request = self._request("open", bare=bool(bare), clock=check_clock(clock))
+    def open(self, bare: bool, clock: Time | None, shards: int, timeout: float | None) -> Call[None]:
+        request = self._request("open", bare=bool(bare), clock=check_clock(clock), shards=check_shards(shards))
         yield from persist(partial(ask, request), check_seconds(timeout, "timeout"))
 
     def close(self) -> Call[None]:
@@ -152,6 +153,11 @@ class Calls(RecallCalls):
         """Delete a space, and return the number of base facts that it held."""
         yield from self._read("spaces")  # waits for the daemon; the drop itself cannot safely be sent twice
         return int((yield Request(check_space_name(name), "drop_space", {})))
+
+    def reshard(self, name: str, shards: int) -> Call[None]:
+        """Load a space anew with this number of shards. Its requests wait meanwhile."""
+        request = Request(check_space_name(name), "reshard", {"shards": check_shards(shards)})
+        yield from persist(partial(ask, request), self._patience)
 
     def subscribe(self, goals: tuple[str | Sequence[str], ...], bind: Bind | None, since: int | None) -> Call[Feed]:
         feed = Feed(self._request, self._patience, goal_list(goals), plain_bind(bind), since)

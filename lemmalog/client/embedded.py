@@ -82,12 +82,14 @@ def open(
     name, path = check_space_name(space), locate(folder)
     with ExitStack() as stack:
         stack.callback(os.close, folders.lock(path))
-        if not spaces.exists(path, name):
-            spaces.create(path, name, bare, start)
-        recovered, _ = spaces.recover(
-            path, name, limits, lambda error: warnings.warn(str(error), stacklevel=2), progress
-        )
+        if not (stored := spaces.Folder(path)).exists(name):
+            stored.create(name, bare, start, 1)
+        recovered = spaces.recover(stored.open(name, limits.history, _warn), Graph(limits), _warn, progress)
         return Memory(recovered, calls, stack.pop_all().close)
+
+
+def _warn(error: Exception) -> None:
+    warnings.warn(str(error), stacklevel=2)
 
 
 def _release(space: Space, unlock: Callable[[], object], owner: int) -> None:

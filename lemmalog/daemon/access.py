@@ -11,7 +11,7 @@ from lemmalog.values import check_space_name
 
 READ, WRITE, ADMIN = 1, 2, 3
 _LEVELS = {"none": 0, "read": READ, "write": WRITE, "admin": ADMIN}
-_NEEDED = dict.fromkeys((*WRITES, "stage", "bundle"), WRITE) | {"drop_space": ADMIN, "forget": ADMIN}
+_NEEDED = dict.fromkeys((*WRITES, "stage", "bundle"), WRITE) | dict.fromkeys(("drop_space", "forget", "reshard"), ADMIN)
 _OTHERS = "*"
 
 

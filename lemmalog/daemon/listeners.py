@@ -15,8 +15,7 @@ from lemmalog.daemon.access import NOBODY, OWNER, Rights, read_access
 from lemmalog.errors import Error, UsageError
 from lemmalog.logs import log
 from lemmalog.protocol.codec import MAX_MESSAGE
-
-Socket = zmq.Socket[bytes]
+from lemmalog.sockets import Socket
 
 _REPLIES_QUEUED = 30_000
 _REQUESTS_QUEUED = 16

@@ -16,6 +16,7 @@ _SPACE_GAUGES = {
     "rows": "Stored and derived rows.",
     "memory_bytes": "Memory that counts against the limit.",
     "disk_bytes": "The size of the space's files.",
+    "shards": "The number of its shards.",
     "subscriptions": "Open subscriptions.",
     "subscriber_lag": "Epochs that the slowest subscriber is behind.",
     "faults": "Rules that have had a fault.",

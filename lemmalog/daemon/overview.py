@@ -13,12 +13,13 @@ from typing import Any
 from lemmalog.daemon.access import OWNER, READ, Rights
 from lemmalog.daemon.seats import Seat
 from lemmalog.errors import Error
-from lemmalog.protocol import codec
+from lemmalog.protocol import codec, messages
 
 Overview = dict[str, Any]
 Send = Callable[[Seat, codec.Header, bytes, bytes, Callable[[bytes, bytes], object]], object]
 
 BOUNDS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
+_TIMED = messages.ARGUMENTS.keys() - {"poll", "overview"}  # how long a poll takes is up to the writers
 _PATIENCE = 0.5
 _EXPORT_SECONDS = 15
 _HEADER = codec.Header(1, "", "overview")
@@ -45,7 +46,7 @@ class Monitor:
         self._next_export = self._started if export else math.inf
 
     def count(self, operation: str, seconds: float, succeeded: bool) -> None:
-        if operation not in ("poll", "overview"):  # how long a poll takes is up to the writers
+        if operation in _TIMED:
             latency = self._latencies[operation]
             latency.counts[bisect_left(BOUNDS, seconds)] += 1
             latency.seconds += seconds
@@ -102,6 +103,7 @@ class Monitor:
             overview["workers"] = [
                 {
                     "pid": seat.worker and seat.worker.pid,
+                    "host": (seat.worker and seat.worker.door.host) or None,
                     "busy": seat in self._asked,
                     "restarts": seat.restarts,
                     "queued_bytes": seat.queued_bytes,

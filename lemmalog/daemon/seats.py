@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from lemmalog.errors import Error, LimitError, UnavailableError
 from lemmalog.protocol import codec, messages
-from lemmalog.workers.process import Worker
+from lemmalog.workers.launcher import Worker
 
 MAX_QUEUED_BYTES = 256 << 20
 _REQUEST_BYTES = 2048  # about what the gateway and the worker hold for any request
@@ -28,12 +28,9 @@ class Pending(NamedTuple):
 
 @dataclass(eq=False)
 class Seat:
-    """The place of one worker. After the worker dies, it is empty until a space needs it."""
+    """The place of one worker. After the worker dies, it is empty until a space needs it, or Ray has another."""
 
     worker: Worker | None = None
-    spaces: int = 0
-    loaded: set[str] = field(default_factory=set)
-    """The spaces that this worker has answered for."""
     restarts: int = 0
     pending: dict[bytes, Pending] = field(default_factory=dict)
     queued_bytes: int = 0
@@ -55,8 +52,14 @@ class Seat:
         self.heard = time.monotonic()
         return request
 
-    def is_working(self) -> bool:
-        return any(request.header.operation != "poll" for request in self.pending.values())
+    def oldest(self) -> bytes:
+        """The serial of the request that it is probably at work on, or nothing."""
+        return next((serial for serial, request in self.pending.items() if request.header.operation != "poll"), b"")
+
+    def is_stuck(self) -> bool:
+        """Whether one request has kept it for over a second."""
+        request = self.pending.get(self.oldest())
+        return request is not None and time.monotonic() - max(self.heard, request.sent) > 1
 
 
 class Suspects:

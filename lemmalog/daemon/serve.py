@@ -4,12 +4,14 @@ import os
 import resource
 import signal
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import zmq
 
+from lemmalog.daemon.dispatcher import Dispatcher
 from lemmalog.daemon.gateway import Gateway
 from lemmalog.daemon.listeners import Listeners
 from lemmalog.daemon.overview import Monitor, Overview
@@ -17,22 +19,30 @@ from lemmalog.daemon.seats import Seat
 from lemmalog.errors import UsageError
 from lemmalog.limits import Limits
 from lemmalog.logs import log
+from lemmalog.sockets import Socket
 from lemmalog.storage import folder
 from lemmalog.workers.blank import Blank
-from lemmalog.workers.process import Settings, Worker
+from lemmalog.workers.launcher import Launcher, Settings
+from lemmalog.workers.process import Processes
+
+
+class Ray(NamedTuple):
+    address: str
+    workers: int | None
 
 
 def serve(
     addresses: Sequence[str],
     data: Path | None,
-    blanks: list[Blank],
+    workers: list[Blank] | Ray,
     limits: Limits,
+    idle_seconds: int,
     log_level: str,
     key: Path | None = None,
     access: Path | None = None,
     metrics: Path | None = None,
 ) -> None:
-    """Run until SIGINT or SIGTERM. There is a seat for each of the `blanks`. Without `data`, spaces live in memory."""
+    """Run until SIGINT or SIGTERM. Without `data`, spaces live in memory."""
     log.configure(log_level)
     export = _exporter(metrics) if metrics else None
     with suppress(ValueError, OSError):  # each connection takes a descriptor, and each space three of a worker's
@@ -44,13 +54,29 @@ def serve(
             listeners.listen(address)
         settings = Settings(limits, log_level, data, folder.lock(data, listeners.addresses.values()) if data else None)
         facts = {"addresses": list(listeners.addresses.values()), "data": data and str(data)}
-        seats = [Seat() for _ in blanks]
-        gateway = Gateway(
-            listeners, settings, partial(Worker, context, settings, blanks), seats, Monitor(seats, facts, export)
-        )
-        gateway.spaces.update(folder.space_names(data) if data else ())
-        gateway.run(_pipe_signals(), partial(log.info, "listening", pid=os.getpid(), **facts))
+        headers = folder.headers(data) if data else []
+        launcher = _launcher(context, settings, workers, stack)
+        seats = [Seat() for _ in range(launcher.seats)]
+        monitor = Monitor(seats, facts, export)
+        dispatcher = Dispatcher(launcher, settings, idle_seconds, seats, monitor)
+        for header in headers:
+            dispatcher.homes.shards[header.name] = header.shards
+            dispatcher.homes.schedule(header.name, header.due)
+        started = partial(log.info, "listening", pid=os.getpid(), **facts)
+        Gateway(listeners, dispatcher, monitor).run(_pipe_signals(), started)
     log.info("stopped")
+
+
+def _launcher(
+    context: zmq.Context[Socket], settings: Settings, workers: list[Blank] | Ray, stack: ExitStack
+) -> Launcher:
+    if not isinstance(workers, Ray):
+        return Processes(context, settings, workers)
+    try:
+        from lemmalog.workers.cluster import Cluster
+    except ImportError:
+        raise UsageError("--ray needs Ray", "install Lemmalog with the extra `ray`") from None
+    return stack.enter_context(closing(Cluster(context, settings, *workers)))
 
 
 def _pipe_signals() -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -126,7 +127,7 @@ class Graph(Engine):
     def shards(self) -> list[dict[str, int]]:
         """What each holds, and has sent to the others."""
         rows = sum(table.kept + (table.replica.kept if table.replica else 0) for table in self.tables.values())
-        return [{"rows": rows, "memory_bytes": self.budget.memory, "sent_bytes": 0}]
+        return [{"pid": os.getpid(), "rows": rows, "memory_bytes": self.budget.memory, "sent_bytes": 0}]
 
     def check(self) -> None:
         """Find out, without waiting, whether it is `lost`."""

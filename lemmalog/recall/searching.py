@@ -67,7 +67,7 @@ def search(space: Space, query: object, room: int, since: Any, valid_at: object,
 
 
 def _suspended(space: Space, library: Library) -> Iterator[str]:
-    for name in filter(library.is_own, sorted(space.unstored())) if space.has_suspended() else ():
+    for name in filter(library.is_own, sorted(space.unstored())) if space.suspended() else ():
         try:
             space.check_readable([name])
         except LimitError as error:

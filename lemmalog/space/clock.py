@@ -18,7 +18,7 @@ class Owner(Protocol):
     def force(self, write: Write, is_epoch: IsEpoch) -> Commit:
         """Prepare a transaction that no rule can refuse."""
 
-    def has_suspended(self) -> bool: ...
+    def suspended(self) -> list[str]: ...
 
     def maintain(self) -> None: ...
 
@@ -107,6 +107,6 @@ class Clock:
 
     def _is_epoch(self, changed: list[Arrangement]) -> bool:
         # A suspended batch may run again after a restart. Replaying this tick could then change rows.
-        if self._owner.has_suspended():
+        if self._owner.suspended():
             return True
         return any(table.watcher or not (table is self._now or is_helper(table.relation)) for table in changed)

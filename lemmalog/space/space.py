@@ -14,7 +14,7 @@ from lemmalog.errors import LimitError, UsageError, brief
 from lemmalog.results import Batch, Commit, Explanation, Fault
 from lemmalog.rows import Integers, Rows
 from lemmalog.space import conflicts
-from lemmalog.space.batches import Batches
+from lemmalog.space.batches import Batches, batch_id
 from lemmalog.space.budgets import EXHAUSTION, refusal
 from lemmalog.space.catalog import Catalog, check_name
 from lemmalog.space.checkpoints import Checkpoints
@@ -244,6 +244,9 @@ class Space:
         """Let the log take a checkpoint, if one is due. Call this after a commit, once its replies are out."""
         self.transactions.log.maintain(self._checkpoints.rows, self._checkpoints.take)
 
+    def checkpoint(self) -> Record:
+        return self._checkpoints.take()
+
     def recover(self, records: Iterable[Record]) -> None:
         """Bring a new space to the state that a checkpoint and the records after it describe."""
         self._checkpoints.recover(records, self.clock)
@@ -260,8 +263,9 @@ class Space:
         """Whether a request is under way, as it is for a progress callback or a signal handler."""
         return self.graph.busy
 
-    def has_suspended(self) -> bool:
-        return bool(self._batches.suspended)
+    def suspended(self) -> list[str]:
+        """The ids of the suspended batches."""
+        return list(map(batch_id, self._batches.suspended))
 
     def force(self, write: Write, is_epoch: IsEpoch) -> Commit:
         """Prepare a transaction, ending the subscriptions and suspending the batches that run away in it."""

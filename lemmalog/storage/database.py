@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from lemmalog.errors import StorageError
+from lemmalog.limits import FOREVER
 
 FORMAT = 1
 _APPLICATION = int.from_bytes(b"Lmlg")
@@ -22,7 +23,7 @@ _SCHEMA = f"""
     PRAGMA auto_vacuum = INCREMENTAL;
     PRAGMA application_id = {_APPLICATION};
     PRAGMA user_version = {FORMAT};
-    CREATE TABLE space (name, instance, bare, manual, dropped, earliest, start, erasing, crc);
+    CREATE TABLE space (name, instance, bare, manual, dropped, earliest, start, erasing, shards, due, crc);
     CREATE TABLE checkpoint (id INTEGER PRIMARY KEY, epoch, size, last, crc, data);
     CREATE TABLE log (id INTEGER PRIMARY KEY, epoch, size, last, crc, data);
     PRAGMA journal_mode = WAL;
@@ -44,6 +45,9 @@ class Header(NamedTuple):
     """The id of the first entry of the log that comes after the checkpoint."""
     erasing: int = 0
     """Whether the file may still hold what an erasure removed."""
+    shards: int = 1
+    due: int = FOREVER
+    """When the clock would next change a row, as of the last time that a daemon unloaded the space."""
 
 
 class Entry(NamedTuple):
@@ -137,13 +141,13 @@ class Database:
             cause = f"{self.path} has format {version}, but this Lemmalog reads {FORMAT}"
             raise StorageError(cause, "use the release that wrote it, or a later one")
         match self.sql.execute("SELECT * FROM space").fetchall():
-            case [(*fields, crc)] if crc == _header_crc(tuple(fields)):
+            case [(*fields, crc)] if len(fields) == len(Header._fields) and crc == _header_crc(tuple(fields)):
                 return Header(*fields)
         raise damage(self.path, "its header fails its checksum")
 
     def set_header(self, header: Header) -> None:
         self.sql.execute("DELETE FROM space")
-        self.sql.execute("INSERT INTO space VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*header, _header_crc(tuple(header))))
+        self.sql.execute(f"INSERT INTO space VALUES ({'?, ' * len(header)}?)", (*header, _header_crc(tuple(header))))
 
     def reset(self, header: Header, checkpoint: Entry, keep_from: int | None = None) -> None:
         """In a transaction, replace the header and the checkpoint, and drop the log before an id, or all of it."""

@@ -83,6 +83,6 @@ def read_floor(folder: Path) -> int:
     return int(text)
 
 
-def space_names(folder: Path) -> list[str]:
-    headers = (read_header(path) for path in sorted(folder.glob(f"*{SUFFIX}")))
-    return [header.name for header in headers if not header.dropped]
+def headers(folder: Path) -> list[Header]:
+    """Of the spaces that exist."""
+    return [header for header in map(read_header, sorted(folder.glob(f"*{SUFFIX}"))) if not header.dropped]

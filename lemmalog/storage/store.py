@@ -39,7 +39,7 @@ class Store:
     largest = sys.maxsize
 
     def __init__(self, path: Path, history: int, warn: Callable[[StorageError], object]) -> None:
-        self._path, self._history, self._warn = path, history, warn
+        self.path, self._history, self._warn = path, history, warn
         with about(path), Database(path, "owned") as database:
             self.header: Header = database.header()
         self._database: Database | None = None
@@ -49,13 +49,19 @@ class Store:
         self._review_at = _LEAST_COST
 
     def recover(self) -> Iterator[Record]:
-        with about(self._path), Database(self._path, "owned") as database:
+        with about(self.path), Database(self.path, "owned") as database:
             database.check_pages()
             self._next = database.extent(self.header.start).stop
             for number, entry in enumerate(chain([database.checkpoint()], database.entries("log", self.header.start))):
-                records = records_of(self._path, entry)
+                records = records_of(self.path, entry)
                 self._count(records, entry, is_checkpoint=not number)
                 yield from records
+
+    def amend(self, shards: int, due: int) -> None:
+        if (header := self.header._replace(shards=shards, due=due)) != self.header:
+            with about(self.path), self._writable().transaction():
+                self._writable().set_header(header)
+            self.header = header
 
     def append(self, records: Sequence[Record], urgent: bool, erasing: bool = False) -> None:
         if not urgent and len(self._waiting) < _MOST_WAITING:
@@ -70,7 +76,7 @@ class Store:
                 if erasing:
                     self._writable().set_header(header)
         except (sqlite3.Error, OSError) as error:
-            raise failure(self._path, error) from None
+            raise failure(self.path, error) from None
         except BaseException:
             # An interrupt may have come just after the commit, and the caller is about to abort.
             with self._writable().transaction() as sql:
@@ -83,7 +89,7 @@ class Store:
         if not self.header.erasing:
             return
         try:
-            with about(self._path):
+            with about(self.path):
                 self._save(checkpoint, history=-1)
                 self._writable().rewrite()
                 with self._writable().transaction():
@@ -97,26 +103,29 @@ class Store:
         if epoch < self.header.earliest:
             return None
         try:
-            with about(self._path), ExitStack() as stack:
-                database = self._database or stack.enter_context(Database(self._path, "owned"))
+            with about(self.path), ExitStack() as stack:
+                database = self._database or stack.enter_context(Database(self.path, "owned"))
                 start = self._next
                 for number, last in database.sql.execute("SELECT id, epoch FROM log ORDER BY id DESC"):
                     if last <= epoch:
                         break
                     start = number
                 entries = database.entries("log", start)
-                records = [record for entry in entries for record in records_of(self._path, entry)]
+                records = [record for entry in entries for record in records_of(self.path, entry)]
         except StorageError as error:
             self._warn(error)
             return None
         return [record for record in (*records, *self._waiting) if record.epoch > epoch]
 
+    def is_review_due(self) -> bool:
+        return self._cost >= self._review_at
+
     def maintain(self, live: Callable[[], int], checkpoint: Callable[[], Record]) -> None:
-        if self._cost < self._review_at:
+        if not self.is_review_due():
             return
         if self._cost > _LEAST_COST + live() * 5 // 4 or self._bytes > max(self._checkpoint_bytes, _LEAST_BYTES):
             try:
-                with about(self._path):
+                with about(self.path):
                     self._save(checkpoint, self._history)
             except (StorageError, MemoryError) as error:  # the log goes on, and a later try may find room
                 self._warn(error if isinstance(error, StorageError) else StorageError("out of memory", "add some"))
@@ -125,7 +134,7 @@ class Store:
         self._review_at = self._cost + _LEAST_COST // 20
 
     def bytes(self) -> int:
-        paths = (f"{self._path}{end}" for end in ("", "-wal"))
+        paths = (f"{self.path}{end}" for end in ("", "-wal"))
         return sum(os.path.getsize(path) for path in paths if os.path.exists(path))
 
     def close(self) -> None:
@@ -135,7 +144,7 @@ class Store:
     def _writable(self) -> Database:
         """It is opened only for the first write, since that alone takes room on the disk."""
         if self._database is None:
-            self._database = Database(self._path, "write")
+            self._database = Database(self.path, "write")
         return self._database
 
     def _count(self, records: Sequence[Record], entry: Entry, is_checkpoint: bool = False) -> None:

@@ -148,7 +148,7 @@ class Circuit:
         rows: i64 = 0
         i: i64
         for i in range(len(self.atoms)):
-            rows += self.arrangements[i].count
+            rows += self.arrangements[i].extent()
         if rows >= _WORTH_PREPARING:
             for i in range(len(self.atoms) + (self.is_costly() and self.head.tallies != cython.NULL)):
                 self._plan(i).refresh()

@@ -191,13 +191,13 @@ class Delivery:
     rule: str
     plan: Plan
     exchange: Exchange
-    setting: Sequence[int]
+    setting: Any
     rows: ZSet
     suspects: list[Any]
     delivered: i64
 
     def __init__(
-        self, rule: str, plan: Plan, exchange: Exchange, setting: Sequence[int], rows: ZSet, suspects: Iterable[Any]
+        self, rule: str, plan: Plan, exchange: Exchange, setting: Any, rows: ZSet, suspects: Iterable[Any]
     ) -> None:
         symbols = exchange.post.partition.symbols
         self.rule, self.plan, self.exchange, self.setting, self.rows = rule, plan, exchange, setting, rows

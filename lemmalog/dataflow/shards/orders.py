@@ -55,9 +55,11 @@ class Orders:
 
     def _send(self, shards: Sequence[int], asking: bool) -> None:
         self._peers.start(self._peers.turn + 1)
+        lost, self._peers.lost = self._peers.lost, True  # unless they all get their orders
         for shard in shards:
             self._peers.send([shard], ORDERS, (self._waiting[shard], asking))
             self._waiting[shard] = []
+        self._peers.lost = lost
 
 
 def serve(limits: Limits, wire: Wire) -> None:
@@ -79,7 +81,7 @@ class _Shard:
         self._failure: Reason | None = None
 
     def take_turn(self) -> None:
-        host, peers = self._host, self._host.peers
+        peers = self._host.peers
         orders, asking = peers.next_orders()
         for order in orders[:-1] if asking else orders:
             _, self._failure = self._obey(*order)
@@ -87,8 +89,6 @@ class _Shard:
             with suppress(HaltedError):
                 result, failure = self._obey(*orders[-1])
                 peers.halt(failure) if failure else peers.send([0], REPLY, result)
-        if host.is_sweep_due() and all(graph.is_idle() for graph in self._graphs.values()):
-            host.sweep_all()
 
     def close(self) -> None:
         for graph in self._graphs.values():
@@ -99,10 +99,14 @@ class _Shard:
         failure, budget = None if method == "abort" else self._failure, self._host.budget
         if failure and method not in _UNCONDITIONAL:
             return None, failure
+        if self._host.is_sweep_due() and all(graph.is_idle() for graph in self._graphs.values()):
+            budget.enforced = False
+            self._host.sweep_all()
         if number not in self._graphs:
             self._graphs[number] = Part(budget.limits, self._host.peers.wire, self._host)
         graph = self._graphs.pop(number) if method == "close" else self._graphs[number]
-        budget.adopt(*terms[:-1], terms[-1] and method not in _UNCONDITIONAL)
+        budget.adopt(*terms)
+        budget.enforced &= method not in _UNCONDITIONAL
         try:
             return getattr(graph, method)(*graph.unpack(arguments)), failure
         except (ExhaustedError, MemoryError) as error:

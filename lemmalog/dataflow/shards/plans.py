@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from lemmalog.dataflow.kernels.circuit import Circuit
@@ -21,7 +22,7 @@ class SharedPlanner(CircuitPlanner):
         self._part, self.number = part, number
         self._plans: dict[int, dict[bytes, Plan]] = {}
         self._descriptions: dict[int, bytes] = {}
-        self._replicas: list[object] = []
+        self._replicas: Sequence[object] = ()
 
     def __call__(self, circuit: Circuit, seed: int) -> Plan:
         description = self._descriptions[seed] = self._part.pack(self._order(circuit, seed))

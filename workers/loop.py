@@ -1,0 +1,33 @@
+"""Feeds a worker's service from its socket."""
+
+import math
+import time
+from functools import partial
+
+import zmq
+
+from lemmalog import sockets
+from lemmalog.limits import Limits
+from lemmalog.sockets import Socket
+from lemmalog.storage.spaces import Spaces
+from lemmalog.workers.exchange import Exchange
+from lemmalog.workers.marker import Marker
+from lemmalog.workers.service import Service
+
+_GROUP_SECONDS = 0.005  # how long the first write of a group may wait for later ones to be prepared
+
+
+def work(socket: Socket, folder: Spaces | None, limits: Limits, marker: Marker, exchange: Exchange) -> None:
+    """Until an empty message. The gateway bounds the requests in flight."""
+    service = Service(folder, limits, marker, partial(sockets.send, socket), exchange=exchange)
+    poller = zmq.Poller()
+    poller.register(socket, zmq.POLLIN)
+    while True:
+        poller.poll(math.ceil(service.rest() * 1000))
+        deadline = time.monotonic() + _GROUP_SECONDS
+        while sockets.is_readable(socket) and time.monotonic() < deadline:
+            if not (serial := socket.recv()):
+                service.close()
+                return
+            service.handle(serial, socket.recv(), socket.recv())
+        service.flush()
