@@ -61,12 +61,14 @@ def small_requests(daemon, settings):
         return commit, query
 
     commit, query, two_commit, two_query = medians((*times(1), *times(2)) for _ in range(settings.rounds))
-    yield comparison("Single-fact commit through one rule, on two shards", f"one shard, {Time(commit)}", two_commit / commit)
+    yield comparison(
+        "Single-fact commit through one rule, on two shards", f"one shard, {Time(commit)}", two_commit / commit
+    )
     yield comparison("Point query on two shards", f"one shard, {Time(query)}", two_query / query)
 
 
 def busy_spaces(daemon, settings):
-    """Each has a client thread that commits the closure's updates, so many to a transaction, and then takes them back."""
+    """Each has a thread that commits the closure's updates, so many to a transaction, and then takes them back."""
     case = prepare(settings, "closure", settings.size)
     forth = list(chain.from_iterable(case.updates))
     changes = forth + [(name, row, -weight) for name, row, weight in reversed(forth)]

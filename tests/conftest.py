@@ -36,7 +36,9 @@ class Daemon:
         return lemmalog.connect(self.address, space or f"space{next(_spaces)}", timeout=30, **{"bare": True} | options)
 
     def events(self, name=None):
-        logged = [json.loads(line) for line in self._log.read_text().split("\n")[:-1]]
+        lines = self._log.read_text().split("\n")[:-1]
+        assert not (stray := [line for line in lines if not line.startswith("{")]), "\n".join(stray)
+        logged = list(map(json.loads, lines))
         return [event for event in logged if name in (None, event["event"])]
 
     def workers(self):
@@ -121,13 +123,16 @@ def mem():
         yield mem
 
 
-@pytest.fixture(params=["embedded", "blocking", "asyncio"])
+INTERFACES = ["embedded", "blocking", "asyncio", "sharded"]
+
+
+@pytest.fixture(params=INTERFACES)
 def any_mem(request):
-    """A new bare space through each interface, with a small budget for runaway rules."""
+    """A new bare space through each interface, and one on three shards, with a small budget for runaway rules."""
     yield from through_interface(request, bare=True)
 
 
-@pytest.fixture(params=["embedded", "blocking", "asyncio"])
+@pytest.fixture(params=INTERFACES)
 def any_memory(request):
     """The same with the prelude, and a manual clock at 5000."""
     yield from through_interface(request, bare=False, clock=5000)
@@ -137,8 +142,8 @@ def through_interface(request, **options):
     if request.param == "embedded":
         with lemmalog.open(limits=lemmalog.Limits(recursion_steps=200_000), **options) as mem:
             yield mem
-    elif request.param == "blocking":
-        with request.getfixturevalue("daemon").connect(**options) as mem:
+    elif request.param != "asyncio":
+        with request.getfixturevalue("daemon").connect(shards=3 if request.param == "sharded" else 1, **options) as mem:
             yield mem
     else:
         loop = asyncio.new_event_loop()

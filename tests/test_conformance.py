@@ -1,4 +1,4 @@
-"""The conformance cases give their expected rows, however their rules and facts arrive.
+"""The conformance cases give their expected rows, however their rules and facts arrive, and on any number of shards.
 
 A recursion that counts up to a negated limit runs away while that limit is missing. So such a rule is present only
 while its limits are complete. It then derives a subset of its final rows, and a `LimitError` is always a failure.
@@ -11,13 +11,12 @@ import pytest
 from oracle.cases import every_case
 from oracle.strata import is_recursive, reads_whole, upstream
 from oracle.syntax import Atom, Operation, find
+from sharded import sharded
 
-import lemmalog
 
-
-@pytest.fixture
-def mem():
-    with lemmalog.open(bare=True) as mem:
+@pytest.fixture(params=[1, 2, 3], ids="{} shards".format)
+def mem(request):
+    with sharded(request.param) as mem:
         yield mem
 
 

@@ -1,4 +1,4 @@
-"""Kill the daemon and its worker at random under four writers and two subscribers, then check the recorded history.
+"""Kill the daemon and its workers at random under four writers and two subscribers, then check the recorded history.
 
 LEMMALOG_KILLS sets the number of kills.
 """
@@ -18,8 +18,12 @@ import pytest
 import lemmalog
 
 KILLS = int(os.environ.get("LEMMALOG_KILLS", "20"))
-RULES = "held(W, count(N, P)) :- part(W, N, P)."
-FEEDS = [["part(W, N, P)", "switch(K)"], ["held(W, C), C > 0", "bulk(7, X)"]]
+RULES = """
+    held(W, count(N, P)) :- part(W, N, P).
+    climb(0, W) :- deep(W).
+    climb(N + 1, W) :- climb(N, W), N < 200.
+"""
+FEEDS = [["part(W, N, P)", "switch(K)", "climb(200, W)"], ["held(W, C), C > 0", "bulk(7, X)", "deep(W)"]]
 
 
 def transaction(rng, writer, number):
@@ -27,6 +31,8 @@ def transaction(rng, writer, number):
     changes = [("part", (writer, number, part), +1) for part in range(rng.randint(1, 3))]
     changes += [("part", (writer, number - 20, part), -1) for part in range(3)]
     changes.append(("switch", (rng.randrange(5),), rng.choice([+1, -1])))
+    if rng.random() < 0.1:  # so that a sharded space spends much of its time in a fixpoint
+        changes.append(("deep", (writer,), rng.choice([+1, -1])))
     if rng.random() < 0.004:
         weight = rng.choice([+1, -1])
         changes += [("bulk", (row, writer), weight) for row in range(30_000)]
@@ -70,12 +76,13 @@ def answers(state):
     for writer, _, _ in state["part"]:
         held[writer] = held.get(writer, 0) + 1
     bulk = {row[1:] for row in state["bulk"]}
-    return dict(zip(itertools.chain(*FEEDS), [state["part"], state["switch"], set(held.items()), bulk], strict=True))
+    rows = [state["part"], state["switch"], state["deep"], set(held.items()), bulk, state["deep"]]
+    return dict(zip(itertools.chain(*FEEDS), rows, strict=True))
 
 
 def check(commits, feeds):
     """Returns the final answers, and the number of snapshots after the first of each feed."""
-    state = {"part": set(), "switch": set(), "bulk": set()}
+    state = {"part": set(), "switch": set(), "bulk": set(), "deep": set()}
     replicas = [{goal: set() for goal in goals} for goals in FEEDS]
     pending, snapshots = [list(reversed(updates)) for updates in feeds], 0
     for epoch, changes in [(1, []), *commits]:
@@ -95,13 +102,14 @@ def check(commits, feeds):
                 continue  # a snapshot will replace whatever it has missed
             assert replica == {goal: expected[goal] for goal in replica}, f"at epoch {epoch}"
     assert pending == [[], []]
-    return expected, snapshots // 2 - len(FEEDS)
+    return expected, snapshots // 3 - len(FEEDS)
 
 
 @pytest.mark.timeout(120 + 3 * KILLS)
-def test_no_kill_loses_repeats_or_splits_a_commit(start_daemon, cli):
-    daemon, rng = start_daemon("--workers", "1"), random.Random(KILLS)
-    with daemon.connect("faults") as mem:
+@pytest.mark.parametrize("shards", [1, 3])
+def test_no_kill_loses_repeats_or_splits_a_commit(shards, start_daemon, cli):
+    daemon, rng = start_daemon("--workers", str(shards)), random.Random(KILLS)
+    with daemon.connect("faults", shards=shards) as mem:
         mem.install(RULES)
     done, finished, commits = threading.Event(), threading.Event(), []
     with ThreadPoolExecutor(6) as pool:
@@ -115,14 +123,14 @@ def test_no_kill_loses_repeats_or_splits_a_commit(start_daemon, cli):
                     assert [job.result() for job in (*writers, *listeners) if job.done()] == []
                     time.sleep(0.01)
                 time.sleep(rng.uniform(0, 0.6))
-                if rng.random() < 0.5:
+                if rng.random() < 1 / (shards + 1):
                     daemon.kill()
                     daemon.start()
                 else:
                     while not (workers := daemon.workers()):
                         time.sleep(0.01)
                     with suppress(ProcessLookupError):
-                        os.kill(workers[0], signal.SIGKILL)
+                        os.kill(rng.choice(workers), signal.SIGKILL)
         finally:
             done.set()
             errors = [writer.exception() for writer in writers]
@@ -138,5 +146,6 @@ def test_no_kill_loses_repeats_or_splits_a_commit(start_daemon, cli):
         assert {goal: set(mem.query(goal)) for goal in expected} == expected
         assert mem.count("bulk(X, W)") == 30_000 * len(expected["bulk(7, X)"])
     assert snapshots <= KILLS // 4, "subscribers must mostly resume, not start afresh"
+    assert shards == 1 or daemon.events("shard lost")
     assert "Sound" in cli("check", "--data", daemon.data)
     print(f"{KILLS} kills, {len(commits)} commits, {sum(map(len, feeds))} updates, {snapshots} fresh snapshots")

@@ -39,7 +39,7 @@ def wire(daemon, request):
         socket.linger, socket.rcvtimeo = 0, 60_000
         socket.connect(daemon.address)
         wire = Wire(socket, request.node.name[:100])
-        assert wire("open", bare=True) == {"epoch": 0}
+        assert wire("open", bare=True) == {"epoch": 0, "shards": 1}
         yield wire
 
 

@@ -6,8 +6,6 @@ from importlib.metadata import version
 from typing import NamedTuple
 
 import ray
-from zmq.auth.thread import ThreadAuthenticator
-from zmq.utils import z85
 
 from lemmalog import keys
 from lemmalog.limits import Limits
@@ -15,7 +13,7 @@ from lemmalog.logs import log
 from lemmalog.workers.exchange import Exchange
 from lemmalog.workers.loop import work
 from lemmalog.workers.marker import Marker
-from lemmalog.workers.network import DOMAIN, Door, Network
+from lemmalog.workers.network import Door, Network
 from lemmalog.workers.remote import RemoteFolder
 
 
@@ -25,13 +23,6 @@ class Started(NamedTuple):
     requests: Door
     log: Door
     invitations: Door
-
-
-class _Admission(NamedTuple):
-    public: bytes
-
-    def callback(self, domain: str, key: bytes) -> bool:
-        return bool(z85.decode(key) == self.public)
 
 
 class Actor:
@@ -47,9 +38,7 @@ class Actor:
         self._started = True
         log.configure(log_level, worker=os.getpid())
         network = Network((ray.util.get_node_ip_address(), keys.new_pair()))
-        self._authenticator = ThreadAuthenticator(network.context)
-        self._authenticator.configure_curve_callback(DOMAIN, _Admission(admitted))
-        self._authenticator.start()
+        network.admit(admitted)
         (requests, logs, invitations), doors = zip(*(network.listen() for _ in range(3)), strict=True)
 
         def run() -> None:

@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import zmq
+from zmq.utils import z85
 
 from lemmalog.address import address_of, socket_path
 from lemmalog.keys import KeyPair
 from lemmalog.sockets import Socket
 
-DOMAIN = "workers"
+_DOMAIN = "workers"
 _SILENCE = 15_000  # milliseconds after which the other end counts as gone. ZeroMQ answers even for a busy process
 
 
@@ -26,6 +27,13 @@ class Door(NamedTuple):
     address: str
     host: str = ""
     key: bytes = b""
+
+
+class _Admission(NamedTuple):
+    public: bytes
+
+    def callback(self, domain: str, key: bytes) -> bool:
+        return bool(z85.decode(key) == self.public)
 
 
 def new_socket(context: zmq.Context[Socket], kind: int) -> Socket:
@@ -63,7 +71,16 @@ class Network:
         self.context: zmq.Context[Socket] = zmq.Context()
         self.context.set(zmq.MAX_SOCKETS, self.context.get(zmq.SOCKET_LIMIT))
         self.admitted: KeyPair | None = None
+        """The key to connect with."""
         self._place, self._numbers = place, count()
+
+    def admit(self, public: bytes) -> None:
+        """Between machines, call this before anything listens."""
+        from zmq.auth.thread import ThreadAuthenticator  # which brings asyncio with it
+
+        self.authenticator = ThreadAuthenticator(self.context)
+        self.authenticator.configure_curve_callback(_DOMAIN, _Admission(public))
+        self.authenticator.start()
 
     def listen(self) -> tuple[Socket, Door]:
         socket = new_socket(self.context, zmq.DEALER)
@@ -72,7 +89,7 @@ class Network:
             return socket, Door(address)
         host, key = self._place
         socket.curve_server, socket.curve_secretkey, socket.ipv6 = 1, key.secret, int(":" in host)
-        socket.zap_domain, socket.zap_enforce_domain = DOMAIN.encode(), 1
+        socket.zap_domain, socket.zap_enforce_domain = _DOMAIN.encode(), 1
         socket.bind(f"tcp://[{host}]:*" if ":" in host else f"tcp://{host}:*")
         return socket, Door(socket.get_string(zmq.LAST_ENDPOINT), host, key.public)
 

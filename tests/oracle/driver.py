@@ -25,10 +25,10 @@ def drive(mem, seed, patience=0):
     Driver(mem, History(seed), patience).run()
 
 
-def play(history, driver_class=None, **options):
+def play(history, driver_class=None, opener=lemmalog.open, **options):
     """As `drive`, for any history, in a space of its own that is opened with these options."""
     limits = lemmalog.Limits(recursion_steps=RECURSION_STEPS)
-    with lemmalog.open(bare=True, clock=history.start.now, limits=limits, **options) as mem:
+    with opener(bare=True, clock=history.start.now, limits=limits, **options) as mem:
         (driver_class or Driver)(mem, history).run()
 
 

@@ -56,6 +56,9 @@ class Post:
         self.parcels, self.size, self.dispatched_at = {}, 0, self.budget.steps
         self.delivering, self.in_use = False, []
 
+    def is_empty(self) -> bool:
+        return not self.parcels
+
     @cython.ccall
     def is_full(self) -> Bool:
         return self.size >= _FULL

@@ -19,6 +19,7 @@ cdef class Run:
     cdef i64 phase, mark
     cdef public i64 clock
     cdef public object peers
+    cdef public bint meets_at_start, meets_in_rounds
     cdef u8 before, after, blocked_before, blocked_after
     cdef bint costly, stamped, recursive, reporting
     cdef Words seeds

@@ -75,6 +75,8 @@ class Run:
         """The latest stamp."""
         self.peers: Any = None
         """In a sharded space, the `Peers` that bindings are exchanged with."""
+        self.meets_at_start = self.meets_in_rounds = False
+        """The `Agenda` of the stratum that is being evaluated there."""
         self.costly = self.stamped = self.recursive = False
         """Frames carry costs unless all are 0, and stamps unless the rule is not recursive or all are the latest."""
         self.mark = 0

@@ -10,8 +10,8 @@ Given the net change of the lower strata, and of its own claims, a fixpoint goes
 
 Only the net change leaves the stratum. Without recursion, each phase is one round.
 
-Shards go through the rounds in step. Each round ends with a *meeting*, in which they exchange bindings until none is
-left, and pool their *votes* on what is still to do.
+Shards go through the rounds in step. A round in which bindings may cross ends with a *meeting*, where they exchange
+them until none is left, and pool their *votes* on what is still to do.
 """
 
 from __future__ import annotations
@@ -82,7 +82,7 @@ class Stratum:
 
     def _meet(self, run: Run) -> None:
         table: Arrangement
-        if run.peers is not None and self.tables[0].writers:
+        if run.meets_at_start:
             self.votes = self.votes & _RETURNING | run.peers.meet(run, self.vote)
             for table in self.tables if self.votes & _WEIGHED else ():
                 table.weigh()
@@ -126,9 +126,9 @@ class Fixpoint(Stratum):
         for distinct in self.distincts:
             votes |= _NEAR * (distinct.near.count > 0) | _FAR * (distinct.far_count > 0)
             votes |= _RELABELS * (distinct.relabels > 0) | _WEIGHED * (distinct.table.costs != cython.NULL)
-            for circuit in distinct.table.writers if distinct.near.count and run.phase == LOSS else ():
-                votes |= _RETURNING * circuit.is_costly()
-        return votes if self.loops else votes & _RETURNING
+        for circuit in self.circuits if votes & _NEAR and run.phase == LOSS else ():
+            votes |= _RETURNING * circuit.is_costly()
+        return votes if run.meets_in_rounds else votes & _RETURNING
 
     @cython.cfunc
     def evaluate(self, run: Run) -> None:
@@ -184,7 +184,7 @@ class Fixpoint(Stratum):
         if rows.count:
             for circuit in distinct.table.writers:
                 costly |= circuit.is_costly()
-            if costly and (run.peers is None or self.votes & _RETURNING):  # or else the costs came only since
+            if costly and (self.votes & _RETURNING or not run.meets_at_start):  # or else the costs came only since
                 run.enter(RETURN)
                 for circuit in distinct.table.writers:
                     circuit.rederive(run, rows)
@@ -218,7 +218,7 @@ class Fixpoint(Stratum):
         if loops is not self.loops:
             for table in self.tables:
                 table.routes.clear()
-        if self.loops:
+        if run.meets_in_rounds:
             self._meet(run)
 
     @cython.cfunc
@@ -250,7 +250,8 @@ class Fixpoint(Stratum):
             costs.pop()
         for distinct in self.distincts if costs.count else ():
             distinct.advance(-costs.at[0])
-        self._meet(run)
+        if run.meets_in_rounds:
+            self._meet(run)
         return True
 
 

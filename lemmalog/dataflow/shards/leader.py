@@ -21,17 +21,18 @@ from lemmalog.dataflow.kernels.budget import ExhaustedError
 from lemmalog.dataflow.kernels.fixpoint import Stratum
 from lemmalog.dataflow.kernels.zset import ZSet
 from lemmalog.dataflow.planner import Move
-from lemmalog.dataflow.shards import blocks, replicas
+from lemmalog.dataflow.shards import blocks, meetings, replicas
 from lemmalog.dataflow.shards.orders import HOST, Order, Orders
-from lemmalog.dataflow.shards.part import Census, Part
+from lemmalog.dataflow.shards.part import Part
 from lemmalog.dataflow.shards.peers import HaltedError, Wire
 from lemmalog.dataflow.shards.queries import ShardedQuery
-from lemmalog.language.syntax import Relation, Rule, Term, Variable
+from lemmalog.language.syntax import NOW, Relation, Rule, Term, Variable
 from lemmalog.limits import Limits
 from lemmalog.results import Explanation, Fault
 from lemmalog.values import Row, Value, canonical
 
 _CELLS_AT_ONCE = 1 << 23
+_FEW_ROWS = 100
 
 
 class Leader(Part):
@@ -45,6 +46,9 @@ class Leader(Part):
         self._partition = self.peers.post.partition
         self._written: set[int] = set()
         """The other shards on which the transaction has changed claims."""
+        self._changed_on: dict[Arrangement, Sequence[int]] = {}
+        """For each arrangement that it has changed, the shards."""
+        self._turnover = 0
         self._culprit: tuple[int, str] | None = None
         """The request that another shard last stopped, and the rule that it blamed."""
 
@@ -70,7 +74,7 @@ class Leader(Part):
     # Transactions.
 
     def begin(self) -> None:
-        self._written = set()
+        self._written, self._changed_on, self._turnover = set(), {}, 0
         self._do("begin")
 
     def prepare(self) -> None:
@@ -124,10 +128,15 @@ class Leader(Part):
         for mirror in [mirror for table in self.opened or () for mirror in table.mirrors]:
             self.open(mirror)
         self._do("reflect")
-        changed = []
+        changed, written = [], {table.stratum for table in self.opened or ()}
         while self.schedule:
-            changed += self._lead(self.schedule[0][1])
-        self._note(chain.from_iterable(self._ask("finish")))
+            stratum = self.schedule[0][1]
+            changed += self._lead(stratum, self._written if stratum in written else set())
+        if self._changing or self._turnover > _FEW_ROWS:
+            self._ask("conclude")
+        else:
+            self._tell(self.peers.others, "conclude_if_possible")
+            self.conclude()
         return changed
 
     def export_changes(self, most: int) -> tuple[list[Value], list[Block], int]:
@@ -220,28 +229,42 @@ class Leader(Part):
 
     # Strata.
 
-    def _lead(self, stratum: Stratum) -> list[Arrangement]:
-        """Have the first stratum of the schedule evaluated. Returns the arrangements that changed on any shard."""
+    def _lead(self, stratum: Stratum, written: set[int]) -> list[Arrangement]:
+        """Have the first stratum of the schedule evaluated. Returns the arrangements that changed on any shard.
+
+        Its claims may have changed on the shards that are `written`.
+        """
         for table in replicas.wanted(stratum) if not self.is_guest else ():
             self._do("replicate", table, *map(_join, zip(*self._ask("picture", table), strict=True)))
-        first, due = stratum.tables[0], [circuit.planner.number for circuit in stratum.due]
-        shards = None if first.writers else sorted(self._written)
-        counted, woken, clocks = zip(*self._ask("take_part_in", first, due, self.run.clock, shards=shards), strict=True)
+        due, agenda = [each.planner.number for each in stratum.due], meetings.agenda(stratum, not self.is_guest)
+        shards = self.peers.others if agenda.start else self._concerned(stratum, written)
+        replies = self._ask("take_part_in", stratum.tables[0], due, self.run.clock, agenda, shards=shards)
+        counted, woken, clocks, faults = zip(*replies, strict=True)
         heappop(self.schedule)
         self.run.clock = max(clocks)
+        self._note(chain.from_iterable(faults))
         for number in chain.from_iterable(woken[1:]):
             self.wake(self._numbered[number])
         by_table = defaultdict(list)
-        for census in map(Census._make, chain.from_iterable(counted)):
-            by_table[self.tables[Relation(*census.relation)]].append(census)
+        for shard, own in zip([0, *shards], counted, strict=True):
+            for relation, *census in own:
+                by_table[self.tables[Relation(*relation)]].append((shard, *census))
         for table, own in by_table.items():
-            _, lost, gained, weighed, deltas = zip(*own, strict=True)
+            self._changed_on[table], lost, gained, weighed, deltas = zip(*own, strict=True)
+            self._turnover += sum(lost) + sum(gained)
             self._do("take_census", table, sum(lost), sum(gained), any(weighed))
             if table.replica and replicas.is_kept(table):
                 self._do("update_replica", table, *map(_join, zip(*deltas, strict=True)))
             elif table.replica:
                 self._do("replace_replica", table, None)
         return list(by_table)
+
+    def _concerned(self, stratum: Stratum, written: set[int]) -> list[int]:
+        """The other shards that may have anything to do for a stratum in which no binding crosses."""
+        inputs = [table for circuit in stratum.due for table in circuit.inputs]
+        if any(table.relation == NOW and table.turnover() for table in inputs):  # for the timers
+            return self.peers.others
+        return sorted(written.union(*(self._changed_on.get(table, ()) for table in inputs)) - {0})
 
     # Orders.
 

@@ -19,7 +19,10 @@ Order = tuple[int, str, tuple[int, bool, int, bool], bytes]
 """The number of a graph, which is HOST or a guest's; a method; the terms of the budget; and the packed arguments."""
 
 _MOST_WAITING = 1 << 18  # bytes
+# Carried out even after a failure, and whatever the budget.
 _UNCONDITIONAL = ("abort", "close", "define_goal", "forget_goals")
+# Whatever the budget too, since they take little, and no question need follow that would bring a failure to light.
+_UNBUDGETED = {*_UNCONDITIONAL, "take_census", "replicate", "update_replica", "replace_replica", "prepare", "commit"}
 
 
 class Orders:
@@ -98,6 +101,7 @@ class _Shard:
         """The result, and why the transaction or the read has failed, if it has."""
         failure, budget = None if method == "abort" else self._failure, self._host.budget
         if failure and method not in _UNCONDITIONAL:
+            assert method != "prepare", "the leader has missed a failure"
             return None, failure
         if self._host.is_sweep_due() and all(graph.is_idle() for graph in self._graphs.values()):
             budget.enforced = False
@@ -106,11 +110,11 @@ class _Shard:
             self._graphs[number] = Part(budget.limits, self._host.peers.wire, self._host)
         graph = self._graphs.pop(number) if method == "close" else self._graphs[number]
         budget.adopt(*terms)
-        budget.enforced &= method not in _UNCONDITIONAL
+        budget.enforced &= method not in _UNBUDGETED
         try:
             return getattr(graph, method)(*graph.unpack(arguments)), failure
         except (ExhaustedError, MemoryError) as error:
-            if method in _UNCONDITIONAL:
+            if method in _UNBUDGETED:
                 raise
             self._host.hasten_sweep()
             return None, (error.args[0] if isinstance(error, ExhaustedError) else "", graph.running())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from lemmalog.dataflow.graph import Borrow, Graph
 from lemmalog.dataflow.kernels import inspection
 from lemmalog.dataflow.kernels.arrangement import Arrangement
 from lemmalog.dataflow.kernels.blocks import Block
+from lemmalog.dataflow.kernels.budget import ExhaustedError
 from lemmalog.dataflow.kernels.circuit import Circuit
 from lemmalog.dataflow.kernels.collector import Collector
 from lemmalog.dataflow.kernels.exchange import LEADER, Exchange, Post
@@ -146,27 +148,32 @@ class Part(Graph):
     def take_block(self, table: Arrangement, values: Sequence[Value], block: Block, backward: bool) -> None:
         Graph.import_blocks(self, values, [block], backward, lambda _: table)
 
-    def take_part_in(self, table: Arrangement, due: Sequence[int], clock: int) -> tuple[list[Census], list[int], int]:
+    def take_part_in(
+        self, table: Arrangement, due: Sequence[int], clock: int, agenda: tuple[bool, bool]
+    ) -> tuple[list[Census], list[int], int, Sequence[Fault]]:
         """Evaluate a stratum, with these circuits in this order. Also returns those that it wakes, and the clock."""
         stratum, circuits, changed = table.stratum, [self._numbered[number] for number in due], list[Arrangement]()
         for circuit in circuits:
             self.wake(circuit)
         stratum.due[:], self.run.clock, self._woken, self.peers.find = circuits, clock, {}, self._find_in_circuit
+        self.run.meets_at_start, self.run.meets_in_rounds = agenda
         self.evaluate(stratum, changed)
+        assert self.peers.post.is_empty(), "the agenda lacked a meeting"
         counted = []
         for each in changed:
             wanted = each.replica and (each.relation == NOW or each.census()[1] <= replicas.MOST_ROWS)
             counted.append(Census(each.relation, *each.census(), each.delta(self.symbols, True) if wanted else None))
-        return counted, list(self._woken), self.run.clock
+        return counted, list(self._woken), self.run.clock, self.faults()
 
     def take_census(self, table: Arrangement, lost: int, gained: int, weighed: bool) -> None:
         if not table.opened:
             self.open(table)
         table.take_census(lost, gained, weighed)
 
-    def finish(self) -> Sequence[Fault]:
-        self.conclude()
-        return self.faults()
+    def conclude_if_possible(self) -> None:
+        """What there is no room to build now is built when it is needed, and can then be refused."""
+        with suppress(ExhaustedError, MemoryError):
+            self.conclude()
 
     def picture(self, table: Arrangement) -> tuple[ZSet, ZSet, ZSet]:
         """The rows of a settled arrangement: those that stay, those that are lost, and those that are gained."""
