@@ -15,22 +15,23 @@ UPDATES = 300
 
 
 def measure(daemon, case, shards):
-    """Seconds for the load and for a mean update, the shards after the load, and the sizes of the derived relations."""
+    """Seconds for the load and for a mean update, the status after the load, and the sizes of the derived relations."""
     with daemon.connect("timed", bare=not case.observed, shards=shards) as mem:
         loading, updates = drivers.usual_plan(mem, case)
         load = seconds(lambda: [call() for call in loading])
-        parts = mem.status()["shards"]
+        status = mem.status()
         update = seconds(lambda: [call() for call in updates[:UPDATES]]) / UPDATES
         counts = {name: mem.count(whole(name, arity)) for name, arity in case.outputs().items()}
         mem.drop_space("timed")
-    return (load, update), parts, counts
+    return (load, update), status, counts
 
 
 def sharded(daemon, case, settings):
     turns = [[measure(daemon, case, shards) for shards in (1, 2)] for _ in range(settings.rounds)]
     assert all(one[2] == two[2] for one, two in turns), "the shards disagree"
     load, update, two_load, two_update = medians((*one[0], *two[0]) for one, two in turns)
-    [plain], parts = (each[1] for each in turns[-1])
+    plain, status = (each[1] for each in turns[-1])
+    parts = status["shards"]
     speed, share = load / two_load, max(part["rows"] for part in parts) / plain["rows"]
     if case.name == "closure":
         speed = Target("Closure load on two shards", speed, 1.5, at_least=True)
@@ -43,7 +44,7 @@ def sharded(daemon, case, settings):
         "Load on one shard": Time(load),
         "Speed on two": speed,
         "Rows on the larger shard": share,
-        "Bytes held per row": figure(sum(part["memory_bytes"] for part in parts) / plain["rows"]),
+        "Bytes held per row": figure(status["memory_bytes"] / plain["rows"]),
         "Bytes sent per row": figure(sum(part["sent_bytes"] for part in parts) / plain["rows"]),
         "Mean update on one": Time(update),
         "Its time on two": figure(two_update / update),

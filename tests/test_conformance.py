@@ -142,6 +142,7 @@ def churn(feeder, case, removable):
         check(feeder.mem, case, case.expect)
 
 
+@pytest.mark.parametrize("mem", [1, 2], ids="{} shards".format, indirect=True)
 @every_case
 def test_facts_in_pieces(mem, case):
     random = Random(case.name)
@@ -152,6 +153,7 @@ def test_facts_in_pieces(mem, case):
     churn(feeder, case, [piece for piece in feeder.pieces if piece.facts])
 
 
+@pytest.mark.parametrize("mem", [1, 3], ids="{} shards".format, indirect=True)
 @every_case
 def test_rules_and_facts_in_pieces(mem, case):
     random = Random(case.name)

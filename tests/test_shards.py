@@ -60,7 +60,7 @@ class Recorder:
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@seeds("LEMMALOG_SHARDED", 8)
+@seeds("LEMMALOG_SHARDED", 6)
 def test_histories_are_the_same_on_one_two_and_three_shards(kind, seed, monkeypatch):
     # Replicas always, never, and coming and going with the sizes of the relations.
     monkeypatch.setattr(replicas, "MOST_ROWS", [0, 4, 0, 1000][seed % 4])

@@ -2,7 +2,6 @@
 
 import math
 import time
-from functools import partial
 
 import zmq
 
@@ -19,7 +18,14 @@ _GROUP_SECONDS = 0.005  # how long the first write of a group may wait for later
 
 def work(socket: Socket, folder: Spaces | None, limits: Limits, marker: Marker, exchange: Exchange) -> None:
     """Until an empty message. The gateway bounds the requests in flight."""
-    service = Service(folder, limits, marker, partial(sockets.send, socket), exchange=exchange)
+
+    def reply(*frames: bytes) -> None:
+        try:  # noqa: SIM105 (`suppress` would slow every reply down)
+            sockets.send(socket, *frames)
+        except zmq.Again:  # the gateway has gone, and this process is about to follow
+            pass
+
+    service = Service(folder, limits, marker, reply, exchange=exchange)
     poller = zmq.Poller()
     poller.register(socket, zmq.POLLIN)
     while True:
