@@ -17,6 +17,11 @@ def whole(name: str, arity: int) -> str:
     return f"{name}({', '.join(f'X{column}' for column in range(arity))})"
 
 
+def episode_order(episode: str) -> tuple[int, str]:
+    """Sorts the ids of episodes as they were given out: ep9 before ep10."""
+    return len(episode), episode
+
+
 def fold(name: str) -> str:
     """What the spellings of a name have in common."""
     return _folded(name).decode(errors="surrogatepass")

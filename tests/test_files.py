@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from lemmalog.cli.columns import describe
-from lemmalog.cli.fields import to_values
-from lemmalog.cli.files import Headers, find_files, open_tables
-from lemmalog.cli.output import Result, sort_rows, write_file
 from lemmalog.errors import DataError, LimitError
 from lemmalog.language.parser import parse_program
 from lemmalog.limits import MAX_TEXT
+from lemmalog.tabular.columns import describe
+from lemmalog.tabular.fields import to_values
+from lemmalog.tabular.files import Headers, find_files, open_tables
+from lemmalog.tabular.output import Result, sort_rows, write_file
 from lemmalog.values import from_token
 
 ONE = "q(X) :- p(X)."

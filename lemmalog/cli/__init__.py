@@ -59,7 +59,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except Error as error:
-            from lemmalog.cli.fields import printable
+            from lemmalog.tabular.fields import printable
 
             click.echo(f"Error: {printable(str(error))}", err=True)
             ctx.exit(_EXIT_CODES.get(type(error), 1))

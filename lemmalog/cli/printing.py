@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
-from lemmalog.cli.fields import printable
 from lemmalog.cli.session import Command, Session, space_options
 from lemmalog.desk.replies import Reply
 from lemmalog.errors import DataError
 from lemmalog.protocol import records
+from lemmalog.tabular.fields import printable
 from lemmalog.times import read_time
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")

@@ -10,12 +10,7 @@ import click
 from tqdm import tqdm
 
 import lemmalog
-from lemmalog.cli.columns import Column, describe
-from lemmalog.cli.fields import one_line
-from lemmalog.cli.files import Headers, Table, find_files, open_tables
 from lemmalog.cli.options import limit_options
-from lemmalog.cli.output import Result, prepare_folder, sort_rows, to_text, write_file
-from lemmalog.cli.records import about, open_text
 from lemmalog.errors import Error, UsageError, brief
 from lemmalog.language.parser import parse_goal, parse_program
 from lemmalog.language.program import Program
@@ -23,6 +18,11 @@ from lemmalog.language.syntax import NOW, Atom, Rule
 from lemmalog.limits import Limits
 from lemmalog.names import whole
 from lemmalog.results import Answer, Batch
+from lemmalog.tabular.columns import Column, describe
+from lemmalog.tabular.fields import one_line
+from lemmalog.tabular.files import Headers, Table, find_files, open_tables
+from lemmalog.tabular.output import Result, prepare_folder, sort_rows, to_text, write_file
+from lemmalog.tabular.records import about, open_text
 
 _DELAY = 1.0
 _PATH = click.Path(path_type=Path, readable=False)

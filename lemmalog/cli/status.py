@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from lemmalog.cli.fields import one_line
 from lemmalog.cli.session import Session, daemon_options
 from lemmalog.results import Fault
+from lemmalog.tabular.fields import one_line
 
 
 @click.command()

@@ -3,9 +3,9 @@
 import click
 
 from lemmalog.address import data_folder, default_data, locate
-from lemmalog.cli.fields import one_line
 from lemmalog.errors import StorageError
 from lemmalog.storage import backup as backups
+from lemmalog.tabular.fields import one_line
 
 _data = click.option(
     "--data",

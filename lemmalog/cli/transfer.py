@@ -8,12 +8,12 @@ from typing import Any
 
 import click
 
-from lemmalog.cli.fields import one_line
-from lemmalog.cli.files import Headers
 from lemmalog.cli.session import Session, space_options
 from lemmalog.client.blocking import Client
 from lemmalog.desk.advice import has_prelude
 from lemmalog.errors import UsageError
+from lemmalog.tabular.fields import one_line
+from lemmalog.tabular.files import Headers
 from lemmalog.times import check_time, read_time
 from lemmalog.transfer import exporting
 from lemmalog.transfer.inputs import EXTENSIONS

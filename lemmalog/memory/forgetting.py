@@ -15,7 +15,7 @@ from lemmalog.memory.drafts import Episode, Observation
 from lemmalog.memory.effects import Effects
 from lemmalog.memory.facts import Fact, parse_fact
 from lemmalog.memory.redaction import Name, blot_all, redact
-from lemmalog.names import fold, spelling
+from lemmalog.names import episode_order, fold, spelling
 from lemmalog.proofs import show_fact
 from lemmalog.reports import Erasure, Mention
 from lemmalog.space.space import Edit, Space
@@ -203,7 +203,7 @@ class _Plan:
         for each in self._observed([episode.id for episode in episodes]):
             (erased if each in self._observations else kept)[each.episode].add(each.triple)
         passages = self._erasure.passages
-        for old in sorted(episodes, key=lambda episode: (len(episode.id), episode.id)):
+        for old in sorted(episodes, key=lambda episode: episode_order(episode.id)):
             text = redact(old.text, erased[old.id], kept[old.id], blot(old))
             if (new := relabel(old)._replace(text=text)) != old:
                 self._edits.append(Edit([("episode", old, -1), ("episode", new, 1)], old.id))

@@ -7,6 +7,7 @@ from lemmalog.errors import ConflictError, UsageError
 from lemmalog.memory import lines
 from lemmalog.memory.drafts import Draft, Episode, require_prelude, rows
 from lemmalog.memory.observing import record, time_of
+from lemmalog.names import episode_order
 from lemmalog.reports import Observed, Remembered
 from lemmalog.space.space import Space
 from lemmalog.values import check_label, spell
@@ -26,7 +27,7 @@ def remember(
 
 def pending(space: Space) -> list[str]:
     require_prelude(space)
-    return sorted((episode for (episode,) in rows(space, "_pending(Id)")), key=lambda episode: (len(episode), episode))
+    return sorted((episode for (episode,) in rows(space, "_pending(Id)")), key=episode_order)
 
 
 def episode(space: Space, episode: object) -> Episode:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
+from lemmalog.names import episode_order
 from lemmalog.recall import excerpts
 from lemmalog.recall.hits import Context, Hits, Passage, Recalled, Span
 from lemmalog.times import DAY, show_date
@@ -166,7 +167,7 @@ def _opened(line: _Line) -> tuple[object, ...]:
 
 def _quote(passage: Passage, part: Span | None) -> _Line:
     day, speaker = _show_day(passage.at // DAY), f"{show_value(passage.speaker)}:" if passage.speaker else "-"
-    order = 2, day, passage.thread, passage.at, len(passage.episode), passage.episode
+    order = 2, day, passage.thread, passage.at, *episode_order(passage.episode)
     text, notes = excerpts.quote(passage, part)
     text = "\n  ! ".join(map(_continued, (f"{speaker} {text}", *notes)))
     return _Line(order, EPISODES, text, None if part else passage.episode, (day, passage.thread))

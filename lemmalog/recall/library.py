@@ -14,7 +14,7 @@ from lemmalog.dataflow.kernels import inspection
 from lemmalog.dataflow.kernels.arrangement import Arrangement
 from lemmalog.dataflow.kernels.zset import ZSet
 from lemmalog.memory.drafts import Episode, Observation
-from lemmalog.names import whole
+from lemmalog.names import episode_order, whole
 from lemmalog.recall.episodes import Episodes
 from lemmalog.recall.facts import ALWAYS, NEVER, TRIPLE, Facts, Spells
 from lemmalog.recall.terms import Analyzer
@@ -165,7 +165,7 @@ class Library:
                 vectors.add_name(value)
 
     def _take_episodes(self, rows: list[Any]) -> None:
-        for episode in sorted(map(Episode._make, rows), key=lambda episode: (len(episode.id), episode.id)):
+        for episode in sorted(map(Episode._make, rows), key=lambda episode: episode_order(episode.id)):
             self.episodes.add(episode)
             for vectors in self._vectors.values():
                 vectors.add_episode(episode.text)

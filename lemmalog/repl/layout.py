@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from lemmalog.cli.fields import printable
 from lemmalog.repl.state import Table
+from lemmalog.tabular.fields import printable
 
 _GAP, _NARROWEST = "  ", 8
 _NUMBER = re.compile(r"[-+.,e0-9]+")

@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import click
 
-from lemmalog.cli.fields import one_line, printable
 from lemmalog.errors import Error, UsageError, brief
 from lemmalog.repl import commands, forgetting, layout, reading, syntax, writing
 from lemmalog.repl.commands import Call
 from lemmalog.repl.state import Reply, State, Table
+from lemmalog.tabular.fields import one_line, printable
 from lemmalog.times import show_time
 
 

@@ -12,11 +12,11 @@ from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output import create_output
 
-from lemmalog.cli.fields import printable
 from lemmalog.errors import Error
 from lemmalog.repl import commands, script, shell
 from lemmalog.repl.completion import Completions
 from lemmalog.repl.state import State
+from lemmalog.tabular.fields import printable
 from lemmalog.times import show_time
 
 _ROWS = 50

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
 
-from lemmalog.cli.records import about, open_text
 from lemmalog.errors import DataError
+from lemmalog.tabular.records import about, open_text
 from lemmalog.transfer.jsonl import check_values, load
 from lemmalog.transfer.parts import Input, Part
 

@@ -10,14 +10,14 @@ from io import TextIOWrapper
 from pathlib import Path
 from typing import Any, TextIO
 
-from lemmalog.cli.output import blocks, replacing, respell, sort_rows, write_table
-from lemmalog.cli.records import about
 from lemmalog.client.blocking import Client
 from lemmalog.errors import DataError, UsageError, brief
 from lemmalog.limits import FOREVER
 from lemmalog.memory import lines
 from lemmalog.names import whole
 from lemmalog.results import Answer
+from lemmalog.tabular.output import blocks, replacing, respell, sort_rows, write_table
+from lemmalog.tabular.records import about
 from lemmalog.times import show_time
 from lemmalog.transfer import dumps
 from lemmalog.transfer.observations import FIELDS

@@ -6,11 +6,11 @@ from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 
-from lemmalog.cli.columns import Column, describe
 from lemmalog.client.blocking import Client
 from lemmalog.errors import DataError, UsageError
 from lemmalog.language.parser import parse_program
 from lemmalog.space.catalog import check_name
+from lemmalog.tabular.columns import Column, describe
 from lemmalog.transfer import dumps, jsonl, statements, tables
 from lemmalog.transfer.inputs import WHOLE, open_inputs
 from lemmalog.transfer.parts import Input, Known, Options, Part, Report

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from lemmalog.cli.fields import is_own_header
-from lemmalog.cli.records import about, open_text
 from lemmalog.errors import DataError, Error, UsageError
+from lemmalog.tabular.fields import is_own_header
+from lemmalog.tabular.records import about, open_text
 from lemmalog.transfer import dumps
 from lemmalog.transfer.parts import Input
 

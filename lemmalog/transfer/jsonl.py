@@ -6,10 +6,10 @@ from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
 
-from lemmalog.cli.headers import Top, quote
-from lemmalog.cli.records import Record, Warn, about, open_text
 from lemmalog.errors import DataError, Error
 from lemmalog.limits import MAX_TEXT
+from lemmalog.tabular.headers import Top, quote
+from lemmalog.tabular.records import Record, Warn, about, open_text
 from lemmalog.transfer import observations
 from lemmalog.transfer.parts import RUN, Input, Known, Options, Part, Said, by_position, episodes, facts_part
 from lemmalog.values import INTEGERS, canonical

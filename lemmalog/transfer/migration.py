@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator
 from contextlib import closing
 from typing import Any
 
-from lemmalog.cli.records import about
 from lemmalog.dataflow.graph import Graph
 from lemmalog.errors import Error
 from lemmalog.limits import FOREVER, Limits
@@ -15,6 +14,7 @@ from lemmalog.memory.drafts import rows
 from lemmalog.names import spelling
 from lemmalog.proofs import show_fact
 from lemmalog.space.space import Space
+from lemmalog.tabular.records import about
 from lemmalog.transfer import programs, snapshots
 from lemmalog.transfer.parts import RUN, Input, Part
 from lemmalog.transfer.programs import Program

@@ -7,9 +7,9 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from lemmalog.cli.headers import quote
 from lemmalog.errors import DataError, Error
 from lemmalog.memory.lines import DEFAULT_CONFIDENCE, Statement, check_relation, show_name
+from lemmalog.tabular.headers import quote
 from lemmalog.times import check_time
 from lemmalog.transfer.parts import Options, Said
 from lemmalog.values import Value, canonical, is_numeral

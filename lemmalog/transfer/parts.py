@@ -7,11 +7,11 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lemmalog.cli.columns import Column
-from lemmalog.cli.files import Headers
 from lemmalog.errors import UsageError
 from lemmalog.limits import MAX_TEXT
 from lemmalog.memory.lines import Statement
+from lemmalog.tabular.columns import Column
+from lemmalog.tabular.files import Headers
 from lemmalog.values import Row
 
 Part = tuple[Any, ...]

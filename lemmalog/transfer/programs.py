@@ -8,11 +8,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lemmalog.cli.headers import quote
 from lemmalog.errors import Error
 from lemmalog.language.parser import parse_program
 from lemmalog.language.syntax import Constant, Rule
 from lemmalog.space.space import Space
+from lemmalog.tabular.headers import quote
 from lemmalog.transfer.snapshots import Rules, Snapshot
 from lemmalog.values import Row, from_token
 

@@ -5,11 +5,11 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from lemmalog.cli.headers import quote
-from lemmalog.cli.records import about, open_text
 from lemmalog.errors import DataError, Error
 from lemmalog.limits import FOREVER, MAX_TIME
 from lemmalog.memory.lines import DEFAULT_CONFIDENCE
+from lemmalog.tabular.headers import quote
+from lemmalog.tabular.records import about, open_text
 from lemmalog.transfer.inputs import SNAPSHOT_MAGIC
 from lemmalog.transfer.parts import Input
 from lemmalog.values import INTEGERS, Row, Value, canonical, from_token

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from lemmalog.cli.headers import quote
-from lemmalog.cli.records import Warn, about, open_text
 from lemmalog.errors import DataError
 from lemmalog.memory import lines
+from lemmalog.tabular.headers import quote
+from lemmalog.tabular.records import Warn, about, open_text
 from lemmalog.transfer.parts import Input, Options, Part, Said, episodes
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from lemmalog.cli.columns import Column
-from lemmalog.cli.fields import TRUE, misspelling
-from lemmalog.cli.files import Table, place_tables
-from lemmalog.cli.headers import PREAMBLE, quote
-from lemmalog.cli.records import about, find_width, ignore
 from lemmalog.errors import DataError, Error
+from lemmalog.tabular.columns import Column
+from lemmalog.tabular.fields import TRUE, misspelling
+from lemmalog.tabular.files import Table, place_tables
+from lemmalog.tabular.headers import PREAMBLE, quote
+from lemmalog.tabular.records import about, find_width, ignore
 from lemmalog.transfer import observations
 from lemmalog.transfer.parts import Input, Known, Options, Part, Report, Said, by_position, episodes, facts_part
 

@@ -26,29 +26,48 @@ _FEW = 16
 
 
 def sweep(events: list[Event]) -> list[Spell]:
-    """All spells of a few events, in one pass."""
+    """All spells of a few events."""
     events.sort()
     spells = []
-    holder, start, argument, cost = None, 0, FOREVER, FOREVER
-    first: cython.Py_ssize_t = 0
     number: cython.Py_ssize_t
-    while first < len(events):
-        at, state = events[first][0], holder
-        following: cython.Py_ssize_t = first
-        while following < len(events) and events[following][0] == at:
-            _, _, ends, _, value, _, _ = events[following]
-            state = value if not ends else None if value == state else state
-            following += 1
-        if state != holder:
-            if holder is not None:
-                spells.append((start, at, holder, argument, cost))
-            holder, start, argument, cost = state, at, FOREVER, FOREVER
-        for number in range(first, following):
+    for start, stop, holder, first, end in _reigns(events, 0, len(events), FOREVER):
+        argument = cost = FOREVER
+        for number in range(first, end):
             _, _, ends, _, value, own_argument, own_cost = events[number]
             if not ends and value == holder:
                 argument, cost = min(argument, own_argument), min(cost, own_cost)
-        first = following
-    return spells if holder is None else [*spells, (start, FOREVER, holder, argument, cost)]
+        spells.append((start, stop, holder, argument, cost))
+    return spells
+
+
+@cython.cfunc
+def _reigns(events: list[Event], position: cython.Py_ssize_t, end: cython.Py_ssize_t, stop: object) -> list[Any]:
+    """For a range of the events, if nothing holds before: each spell's start, stop and value, and its own range."""
+    reigns = []
+    holder = None
+    first: cython.Py_ssize_t = position
+    number: cython.Py_ssize_t
+    while position < end:
+        at = events[position][0]
+        following: cython.Py_ssize_t = position + 1
+        if following < end and events[following][0] == at:
+            following = bisect_left(events, (at + 1,), following, end)
+        state, ended = holder, []
+        for number in range(following - 1, position - 1, -1):  # back to the last start of this second
+            if not events[number][2]:
+                state = events[number][4]
+                break
+            ended.append(events[number][4])
+        if state in ended:
+            state = None
+        if state != holder:
+            if holder is not None:
+                reigns.append((events[first][0], at, holder, first, position))
+            holder, first = state, position
+        position = following
+    if holder is not None:
+        reigns.append((events[first][0], stop, holder, first, end))
+    return reigns
 
 
 class Spells:
@@ -89,27 +108,8 @@ class Spells:
 
     def _sweep(self, start: int, stop: int) -> list[Spell]:
         """The spells from the events between two times, if nothing holds before."""
-        events, spells = self.events, []
-        position, end = bisect_left(events, (start,)), bisect_left(events, (stop,))
-        holder = None
-        while position < end:
-            at, following = events[position][0], position + 1
-            if following < end and events[following][0] == at:
-                following = bisect_left(events, (at + 1,), following, end)
-            state, ended = holder, set()
-            for number in range(following - 1, position - 1, -1):  # back to the last start of this second
-                if not events[number][2]:
-                    state = events[number][4]
-                    break
-                ended.add(events[number][4])
-            if state in ended:
-                state = None
-            if state != holder:
-                if holder is not None:
-                    spells.append(self._spell(start, at, holder))
-                holder, start = state, at
-            position = following
-        return spells if holder is None else [*spells, self._spell(start, stop, holder)]
+        reigns = _reigns(self.events, bisect_left(self.events, (start,)), bisect_left(self.events, (stop,)), stop)
+        return [self._spell(*reign[:3]) for reign in reigns]
 
     def _spell(self, start: int, stop: int, value: Any) -> Spell:
         first = bisect_left(self.by_value, (0, type(value) is str, value, start))

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
-from lemmalog.cli.columns import Column
-from lemmalog.cli.fields import TRUE, from_field, is_own_header, misspelling, to_values
-from lemmalog.cli.headers import Top, Verdict, quote
-from lemmalog.cli.records import BLOCK, Block, Progress, Record, Warn, about, find_separator, ignore, read_blocks
 from lemmalog.errors import DataError, Error, UsageError, brief
 from lemmalog.limits import MAX_TEXT
+from lemmalog.tabular.columns import Column
+from lemmalog.tabular.fields import TRUE, from_field, is_own_header, misspelling, to_values
+from lemmalog.tabular.headers import Top, Verdict, quote
+from lemmalog.tabular.records import BLOCK, Block, Progress, Record, Warn, about, find_separator, ignore, read_blocks
 from lemmalog.values import Row, Value, canonical, exact
 
 _EXTENSIONS = (".csv", ".tsv")

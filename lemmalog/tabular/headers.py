@@ -10,9 +10,9 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from lemmalog.cli.columns import Column
-from lemmalog.cli.records import Record
 from lemmalog.errors import DataError, brief
+from lemmalog.tabular.columns import Column
+from lemmalog.tabular.records import Record
 
 PREAMBLE = 10
 """The rows at the top among which a header is looked for."""

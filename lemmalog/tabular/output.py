@@ -9,9 +9,9 @@ from operator import itemgetter
 from pathlib import Path
 from typing import TextIO
 
-from lemmalog.cli.fields import TRUE, are_bare, header_for, one_line, to_field, to_tabbed_field, to_term
-from lemmalog.cli.records import Progress, about, ignore
 from lemmalog.errors import UsageError
+from lemmalog.tabular.fields import TRUE, are_bare, header_for, one_line, to_field, to_tabbed_field, to_term
+from lemmalog.tabular.records import Progress, about, ignore
 from lemmalog.values import Row, Value
 
 _BLOCK = 2000

@@ -16,9 +16,9 @@ from itertools import chain, islice, tee
 from pathlib import Path
 from typing import NamedTuple
 
-from lemmalog.cli.fields import is_own_header
 from lemmalog.errors import DataError, Error
 from lemmalog.limits import MAX_ARITY, MAX_TEXT
+from lemmalog.tabular.fields import is_own_header
 
 BLOCK = 500
 _SEPARATORS = ",;\t"
