@@ -82,6 +82,14 @@ def no_space(name: str) -> UsageError:
     return UsageError(f"there is no space {name!r}", "connect again to make a new one")
 
 
+def lost_shard() -> UnavailableError:
+    return UnavailableError("a shard of this space ended", "send the request again")
+
+
+def absent_shard() -> UnavailableError:
+    return UnavailableError("a worker that was to hold a shard of this space is gone", "send the request again")
+
+
 def brief(text: str, length: int = 200) -> str:
     """The text on one line, cut to a length that suits a message."""
     line = " ".join(text[: 4 * length].split())

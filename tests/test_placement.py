@@ -5,15 +5,17 @@ import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import psutil
 import pytest
 import zmq
 from oracle.driver import drive
-from test_recovery import until
+from test_recovery import ENDLESS, until
 
 import lemmalog
-from lemmalog import Added, Retracted, UsageError, keys
+from lemmalog import Added, LimitError, Retracted, UsageError, keys
+from lemmalog.storage.folder import headers
 from lemmalog.workers.network import Network, connect, new_socket
 
 CLOSURE = "path(X, Y) :- arc(X, Y). path(X, Z) :- path(X, Y), arc(Y, Z)."
@@ -190,6 +192,41 @@ def test_a_new_space_avoids_a_busy_worker(start_daemon):
             with daemon.connect(name) as new:
                 assert pids(new) == calm
         os.kill(worker, signal.SIGKILL)
+
+
+def test_a_request_that_keeps_killing_another_shard_is_banned(start_daemon):
+    daemon = start_daemon("--workers", "2", "--max-query-steps", str(10**15))
+    with daemon.connect(shards=2) as mem, ThreadPoolExecutor(1) as pool:
+        mem.load("p", [(number,) for number in range(30_000)])
+        leader, asking = pids(mem)[0], pool.submit(mem.count, ENDLESS)
+        while not asking.done():
+            with suppress(psutil.NoSuchProcess):
+                for other in map(psutil.Process, set(daemon.workers()) - {leader}):
+                    if other.cpu_times().user > 1:
+                        other.kill()
+            time.sleep(0.05)
+        with pytest.raises(LimitError, match="died 5 times over this request"):
+            asking.result()
+        assert mem.count("p(X)") == 30_000
+
+
+def test_a_daemon_that_stops_saves_when_each_sharded_space_is_due(start_daemon):
+    daemon, due = start_daemon("--workers", "2"), int(time.time()) + 1000
+    for number in range(4):
+        with daemon.connect(shards=2) as mem:
+            mem.install(f"late(X) :- due(X, D), now(T), D =< T. due({number}, {due}).")
+    assert daemon.stop() == 0
+    assert [header.due for header in headers(daemon.data)] == [due] * 4
+
+
+@pytest.mark.parametrize("options", [(), ("--in-memory",)])
+def test_resharding_is_refused_if_a_batch_would_not_fit(options, start_daemon):
+    with start_daemon("--workers", "2", "--max-memory", "60000000", *options).connect("s") as mem:
+        mem.install("pair(K, X, Y) :- item(K, X), item(K, Y).")
+        mem.load("item", [(0, number) for number in range(700)])
+        with pytest.raises(LimitError, match=r"would be suspended: .* a shard past its share of 60,000,000 bytes"):
+            mem.reshard("s", 8)
+        assert (mem.count("pair(K, X, Y)"), len(pids(mem))) == (700 * 700, 1)
 
 
 def test_a_worker_between_machines_admits_the_daemons_key_alone():

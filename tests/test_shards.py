@@ -149,6 +149,55 @@ def test_a_fault_on_any_shard_is_reported_unless_a_guard_elsewhere_rules_it_out(
             assert (fault.cause, fault.sample["X"]) == ("division by zero", f"x{x}")
 
 
+def test_a_rule_of_one_atom_follows_the_coming_and_going_of_its_replica(monkeypatch):
+    monkeypatch.setattr(replicas, "MOST_ROWS", 20)
+    with sharded(3) as mem:
+        mem.install("h(Y) :- q(X, Y).")
+        mem.apply([("q", (x, 0), +1, 0.9 - x / 100) for x in range(6)])
+        mem.apply([("q", (0, 0), -1)])
+        mem.install("r(Y) :- r(X), q(Y, X). r(0).")
+        mem.apply([("q", (1, 0), -1)])
+        mem.load("q", [(x, 1) for x in range(100, 130)])
+        mem.apply([("q", (50, 0), +1, 0.875)])
+        mem.apply([("q", (2, 0), -1)])
+        assert mem.query("h(0)").confidences == [0.875]
+
+
+def test_a_timer_whose_atom_has_a_replica_sends_its_rows_home():
+    with sharded(3, clock=0) as mem:
+        mem.install("due(Y) :- task(X, Y, T), now(N), T =< N. r(Y) :- r(X), task(Y, X, 0). r(0).")
+        mem.load("task", [(n, n + 1, n) for n in range(10)])
+        mem.set_clock(5)
+        assert sorted(mem.query("due(Y)")) == [(n,) for n in range(1, 7)]
+
+
+def test_a_replica_gives_way_to_long_texts_and_leaves_with_its_rule():
+    with sharded(2, limits=Limits(memory=50_000_000)) as mem:
+
+        def copied():
+            status = mem.status()
+            return sum(shard["rows"] for shard in status["shards"]) - status["rows"]
+
+        mem.load("arc", [(n, n + 1) for n in range(40)])
+        batch = mem.install(CLOSURE)
+        assert copied() == 2 * 40
+        mem.uninstall(batch)
+        assert copied() == 0
+        mem.install(CLOSURE)
+        mem.load("arc", [(n, str(n) + "x" * 500_000) for n in range(-10, 0)])
+        assert (copied(), mem.count("path(X, Y)")) == (0, 830)
+
+
+@pytest.mark.parametrize("shards", [2, 3, 5])
+def test_the_rule_that_runs_away_is_blamed_wherever_its_rows_are(shards):
+    for key in range(4):
+        with sharded(shards, limits=Limits(recursion_steps=100_000)) as mem:
+            mem.install("fine: n(X + 1, 0) :- n(X, 0), X < 10.")
+            mem.install(f"wild: n({key}, Y + 1) :- n(X, Y), Y > 0.")
+            with pytest.raises(LimitError, match="wild: "):
+                mem.load("n", [(0, 0), (100, 1)])
+
+
 def test_a_name_keeps_its_arity_wherever_its_rows_are():
     with sharded(3) as mem:
         for value in range(6):

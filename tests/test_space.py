@@ -3,6 +3,7 @@
 import gc
 import random
 import threading
+from contextlib import suppress
 
 import pytest
 
@@ -284,6 +285,14 @@ def test_dead_values_do_not_fill_a_space():
     for number in range(3000):
         mem.apply([("p", ("y" * 10_000 + str(number),), weight) for weight in (+1, -1)])
     assert mem.status()["memory_bytes"] < 2_000_000
+
+
+def test_an_install_is_refused_cleanly_wherever_the_memory_runs_out():
+    for memory in range(200, 900, 10):
+        with lemmalog.open(bare=True, limits=Limits(memory=memory)) as mem:
+            with suppress(LimitError):
+                mem.install("w(X) :- a(1, X), b(X, 2), c(X, 3).")
+            assert len(mem.batches()) == len(mem.relations()) == mem.status()["epoch"]
 
 
 def test_a_callback_cannot_reenter_the_memory():

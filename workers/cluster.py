@@ -7,6 +7,7 @@ hears of it, so a worker that is only cut off cannot write beside its successor.
 
 import logging
 import os
+import socket
 import threading
 import time
 from contextlib import ExitStack
@@ -36,16 +37,24 @@ class Cluster:
         self._context, self._settings, self._key = context, settings, keys.new_pair()
         _join(address)
         self.seats = seats or max(sum(each["Alive"] and "CPU" in each["Resources"] for each in ray.nodes()), 1)
+        if (free := int(ray.available_resources().get("CPU", 0))) < self.seats:
+            log.warning("too few free CPUs in the cluster", workers=self.seats, free=free)
         self._ready: dict[int, _Link] = {}
         self._closing, self._trouble = threading.Event(), ""
         self._threads = [threading.Thread(target=self._supply, args=[seat], daemon=True) for seat in range(self.seats)]
         for thread in self._threads:
             thread.start()
+        try:
+            self._wait_for(max(min(self.seats, free), 1))
+        except BaseException:
+            self.close()
+            raise
+
+    def _wait_for(self, workers: int) -> None:
         deadline = time.monotonic() + _START_SECONDS
-        while len(self._ready) < self.seats and not self._trouble and time.monotonic() < deadline:
+        while len(self._ready) < workers and not self._trouble and time.monotonic() < deadline:
             time.sleep(0.02)
         if self._trouble or not self._ready:
-            self.close()
             fix = (
                 "give each worker a free CPU, and install this version of Lemmalog, with the extra `ray`, on every node"
             )
@@ -56,8 +65,6 @@ class Cluster:
 
     def close(self) -> None:
         self._closing.set()
-        while self._ready:
-            self._ready.popitem()[1].stop()
         for thread in self._threads:
             thread.join()
         ray.shutdown()  # which ends the actors
@@ -106,8 +113,11 @@ def _join(address: str) -> None:
     if address == "local":
         raise UsageError("--ray needs a cluster that is running", "start one with `ray start`, or leave --ray out")
     try:
+        if "://" not in address and ":" in address:  # Ray itself would try for minutes
+            host, _, port = address.rpartition(":")
+            socket.create_connection((host.strip("[]"), int(port)), _START_SECONDS / 6).close()
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
-    except (ConnectionError, RayError, RuntimeError, ValueError) as error:
+    except (OSError, OverflowError, RayError, RuntimeError, ValueError) as error:
         fix = "run the daemon on a node of the cluster, and pass `auto` or the head's host:port"
         raise UsageError(f"cannot join the Ray cluster at {address}: {brief(str(error))}", fix) from None
 
@@ -119,10 +129,10 @@ class _Link:
         self.pid, self.door = started.pid, started.invitations
         self._closing, self._monitors = ExitStack(), list[Socket]()
         self.socket, self._logs = new_socket(context, zmq.DEALER), new_socket(context, zmq.DEALER)
-        for socket, door in ((self.socket, started.requests), (self._logs, started.log)):
-            self._monitors.append(watch(socket))
-            self._closing.callback(unwatch, socket, self._monitors[-1])
-            connect(socket, door, key)
+        for own, door in ((self.socket, started.requests), (self._logs, started.log)):
+            self._monitors.append(watch(own))
+            self._closing.callback(unwatch, own, self._monitors[-1])
+            connect(own, door, key)
         self.socket.send(key.secret)
         self.lifeline, self._living = os.pipe()
         self._closing.callback(os.close, self.lifeline)

@@ -14,7 +14,7 @@ import zmq
 
 from lemmalog import sockets
 from lemmalog.dataflow.graph import Graph
-from lemmalog.errors import UnavailableError
+from lemmalog.errors import UnavailableError, absent_shard
 from lemmalog.limits import Limits
 from lemmalog.logs import log
 from lemmalog.protocol import codec
@@ -62,7 +62,7 @@ class Links:
     def expect(self) -> Any:
         """The next message, while the shards are joining."""
         if (message := self.receive(_JOINING_SECONDS)) is None:
-            raise UnavailableError("a worker that was to hold a shard of this space ended", "send the request again")
+            raise absent_shard()
         return codec.unpack(message)
 
     def is_broken(self) -> bool:
@@ -74,6 +74,7 @@ class Exchange:
 
     def __init__(self, network: Network, limits: Limits, invitations: Socket, door: Door) -> None:
         self._network, self._limits, self.door = network, limits, door
+        self._threads: list[threading.Thread] = []
         threading.Thread(target=self._accept, args=[invitations], daemon=True).start()
 
     def lead(self, shards: int, workers: Sequence[Door]) -> Graph:
@@ -95,11 +96,17 @@ class Exchange:
             stack.pop_all()
         return graph
 
+    def wait(self) -> None:
+        """Until the leaders of this worker's shards have closed their spaces."""
+        for thread in self._threads:
+            thread.join()
+
     def _accept(self, invitations: Socket) -> None:
         while True:
             shard, leader = codec.unpack(invitations.recv())
             try:
-                threading.Thread(target=self._hold, args=[shard, Door(*leader)], daemon=True).start()
+                (thread := threading.Thread(target=self._hold, args=[shard, Door(*leader)], daemon=True)).start()
+                self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
             except RuntimeError:
                 log.exception("shard failed")
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from lemmalog.errors import StorageError, UnavailableError
-from lemmalog.logs import log
 from lemmalog.protocol import codec
 from lemmalog.sockets import Socket
 from lemmalog.space.log import Record
 from lemmalog.storage.spaces import Folder
 from lemmalog.storage.store import Store
 from lemmalog.workers.remote import QUESTION, answer, outcome
+from lemmalog.workers.residents import warner
 
 _CHANGES_PER_READ = 10_000
 
@@ -39,10 +39,7 @@ class Keeper:
                     self.close(name)
 
     def open(self, name: str, history: int) -> object:
-        def warn(error: StorageError) -> None:
-            log.warning("storage failed", space=name, cause=error.cause)
-
-        store = self._stores[name] = self._folder.open(name, history, warn)
+        store = self._stores[name] = self._folder.open(name, history, warner(name))
         self._unread[name] = store.recover()
         return str(store.path), store.header
 

@@ -34,6 +34,7 @@ def work(socket: Socket, folder: Spaces | None, limits: Limits, marker: Marker, 
         while sockets.is_readable(socket) and time.monotonic() < deadline:
             if not (serial := socket.recv()):
                 service.close()
+                exchange.wait()
                 return
             service.handle(serial, socket.recv(), socket.recv())
         service.flush()

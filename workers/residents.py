@@ -6,16 +6,27 @@ from contextlib import ExitStack, closing
 from typing import NamedTuple
 
 from lemmalog.dataflow.graph import Graph
-from lemmalog.errors import StorageError, no_space
+from lemmalog.errors import LimitError, no_space
 from lemmalog.limits import Limits
 from lemmalog.logs import log
 from lemmalog.memory.builtin import new_space
 from lemmalog.space.log import MemoryLog
 from lemmalog.space.space import Space
 from lemmalog.storage.folder import new_instance
-from lemmalog.storage.spaces import Spaces, StoredLog, recover
+from lemmalog.storage.spaces import Spaces, StoredLog, Warn, recover
 from lemmalog.workers.exchange import Exchange
 from lemmalog.workers.network import Door
+
+
+def warner(name: str) -> Warn:
+    return lambda error: log.warning("storage failed", space=name, cause=error.cause)
+
+
+def _check_fit(space: Space, excused: Sequence[str]) -> None:
+    for each in space.status()["suspended"]:
+        if each["batch"] not in excused:
+            cause = f"with this number of shards, the batch {each['batch']} would be suspended: {each['cause']}"
+            raise LimitError(cause, "choose another number, raise the limit, or uninstall the batch")
 
 
 class Resident(NamedTuple):
@@ -41,22 +52,21 @@ class Residents:
         """The space, if it is loaded."""
         return resident.space if (resident := self.all.get(name)) else None
 
-    def load(self, name: str, shards: int | None = None) -> Space:
-        """With `shards`, the space has so many from now on, provided that it loads."""
+    def load(self, name: str, shards: int | None = None, excused: Sequence[str] = ()) -> Space:
+        """With `shards`, the space has so many from now on, provided that no batch but the `excused` is suspended."""
         if not (self._folder and self._folder.exists(name)):
             raise no_space(name)
-
-        def warn(error: StorageError) -> None:
-            log.warning("storage failed", space=name, cause=error.cause)
-
+        warn = warner(name)
         self._recovering(name)
         with ExitStack() as stack:
             store = stack.enter_context(closing(self._folder.open(name, self._limits.history, warn)))
-            shards = shards or store.header.shards
-            space = recover(store, stack.enter_context(closing(self._graph(name, shards))), warn)
-            store.amend(shards, store.header.due)
+            graph = stack.enter_context(closing(self._graph(name, shards or store.header.shards)))
+            space = recover(store, graph, warn)
+            if shards:
+                _check_fit(space, excused)
+                store.amend(shards, store.header.due)
             stack.pop_all()
-        self._add(name, Resident(space, store.header.instance, shards, store))
+        self._add(name, Resident(space, store.header.instance, store.header.shards, store))
         if suspended := space.suspended():
             log.warning("batches suspended", space=name, batches=suspended)
         return space
@@ -77,10 +87,11 @@ class Residents:
 
     def reshard(self, name: str, shards: int) -> None:
         """Load a space anew, which must have nothing prepared."""
+        suspended = self.all[name].space.suspended() if name in self.all else []
         if self._folder or name not in self.all:
             if name in self.all:
                 self.unload(name)
-            self.load(name, shards)
+            self.load(name, shards, suspended)
             return
         old, instance, _, _ = self.all[name]
         checkpoint, clock = old.checkpoint(), 0 if old.transactions.is_manual else None
@@ -89,6 +100,7 @@ class Residents:
             graph = stack.enter_context(closing(self._graph(name, shards)))
             space = new_space(graph, not old.catalog.prelude.source, clock, 0, history)
             space.recover([checkpoint])
+            _check_fit(space, suspended)
             stack.pop_all()
         self.unload(name)
         self._add(name, Resident(space, instance, shards, None))

@@ -3,7 +3,7 @@
 Writes are only prepared as they come. `flush` makes those of each space durable with one sync, and only then are they
 answered. So is a refusal that came after one of them, since it may rest on what that one wrote.
 
-The gateway also sends *notices*, which no client can: `roster`, `unload` and `wake`.
+The gateway also sends *notices*, which no client can: `roster`, `ping`, `unload` and `wake`.
 """
 
 import os
@@ -14,7 +14,7 @@ from functools import partial
 from typing import Any
 
 from lemmalog.errors import Error, StorageError, UnavailableError, failure
-from lemmalog.limits import FOREVER, Limits, check_shards
+from lemmalog.limits import Limits, check_shards
 from lemmalog.logs import log
 from lemmalog.protocol import codec, messages
 from lemmalog.space.receipts import Ticket
@@ -30,7 +30,7 @@ from lemmalog.workers.polls import Polls
 from lemmalog.workers.residents import Residents
 
 _LATER = object()  # the result of a poll or a bundle, which answers for itself
-_NOTICES = ("roster", "unload", "wake")
+_NOTICES = ("roster", "ping", "unload", "wake")
 _BYTES_LOADED_PER_SECOND = 20_000_000  # well below what a recovery manages, so that a move is worth its pause
 
 
@@ -96,8 +96,11 @@ class Service:
     def close(self) -> None:
         self.flush()
         for name, resident in list(self._residents.all.items()):
+            due = 0  # unless it can tell
             with _logging_errors():
-                self._residents.note_due(name, resident.space.clock.next_due())
+                due = resident.space.clock.next_due()
+            with _logging_errors():
+                self._residents.note_due(name, due)
             self._residents.unload(name)
 
     def _serve(self, name: str, operation: str, body: bytes, answer: Answer) -> None:
@@ -143,11 +146,7 @@ class Service:
                 residents.reshard(name, shards := check_shards(arguments["shards"]))
             return {"shards": shards}
         if (space := residents.get(name)) is None:
-            if operation == "open" and arguments["create"] is not False:
-                shards = check_shards(1 if arguments["shards"] is None else arguments["shards"])
-                space = residents.create(name, bool(arguments["bare"]), check_clock(arguments["clock"]), shards)
-            else:
-                space = residents.load(name)
+            space = self._open(name, **arguments) if operation == "open" else residents.load(name)
             self._marker.request(self._serial)  # in place of the recovery
         if operation in messages.WRITES:
             return self._write(space, operation, arguments)
@@ -175,6 +174,16 @@ class Service:
             case "release":
                 return self._release(space, arguments["handle"])
         return self._operations.perform(space, operation, arguments)
+
+    def _open(self, name: str, bare: bool | None, clock: object, shards: object, create: bool | None) -> Space:
+        try:
+            if create is False:
+                return self._residents.load(name)
+            count = check_shards(1 if shards is None else shards)
+            return self._residents.create(name, bool(bare), check_clock(clock), count)
+        except Error:
+            self._residents.rosters.pop(name, None)  # the name may never come up again
+            raise
 
     def _write(self, space: Space, operation: str, arguments: dict[str, Any]) -> object:
         fields = arguments.pop("ticket")
@@ -223,6 +232,9 @@ class Service:
     def _roster(self, name: str, doors: Any) -> None:
         self._residents.rosters[name] = [Door(*door) for door in doors]
 
+    def _ping(self, name: str) -> None:
+        """The reply is all that is wanted."""
+
     def _wake(self, name: str) -> None:
         space = self._residents.get(name) or self._residents.load(name)
         self._commit(name, space)
@@ -232,9 +244,9 @@ class Service:
     def _unload(self, name: str, idle: float = 0, crowded: float = 0) -> int | None:
         """For a space that has been idle, or has crowded this worker, for so many seconds.
 
-        Returns the second at which it is next needed, or None if it stays.
+        Returns the second at which it is next needed, or None if it stays. One that failed to load is needed now.
         """
-        due = FOREVER
+        due = 0
         if space := self._residents.get(name):
             self._commit(name, space)
             due, handles = space.clock.next_due(), [each for each in self._handles.all.values() if each.space is space]

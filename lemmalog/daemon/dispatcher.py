@@ -2,8 +2,10 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -13,13 +15,20 @@ from lemmalog import sockets
 from lemmalog.daemon.homes import Home, Homes
 from lemmalog.daemon.overview import Monitor
 from lemmalog.daemon.seats import Pending, Seat, Suspects
-from lemmalog.errors import Error, UnavailableError, no_space
+from lemmalog.errors import Error, UnavailableError, absent_shard, lost_shard, no_space
 from lemmalog.logs import log
 from lemmalog.protocol import codec, messages
 from lemmalog.workers.launcher import Launcher, Settings, Worker
 
 TURN = 64  # messages from one socket before the others get theirs
 Answer = Callable[[bytes, bytes], object]
+
+_SHARDING = ("open", "reshard")  # which may start shards, and tell their number
+_CHORES = ("roster", "ping", "unload")  # the notices that are no use of a space
+
+
+def _ignore(header: bytes, body: bytes) -> None:
+    pass
 
 
 class Dispatcher:
@@ -36,17 +45,28 @@ class Dispatcher:
         self._suspects = Suspects()
         self._serials = count(1)
         self._next_second = 0.0
+        self._sleepers: deque[str] = deque()
+        self._waking = 0
 
     def workers(self) -> Iterable[Worker]:
         return (seat.worker for seat in self.seats if seat.worker)
 
     def fill_seats(self, needed: bool) -> None:
+        """If one is `needed`, this raises unless there is at least one worker."""
+        failure = UnavailableError("the daemon has no worker", "wait for one to start")
         for number, seat in enumerate(self.seats):
-            if seat.worker is None and (worker := self._launcher.take(number, needed)):
+            try:
+                worker = None if seat.worker else self._launcher.take(number, needed)
+            except UnavailableError as error:
+                log.error("worker not started", cause=error.cause)
+                worker, failure = None, error
+            if worker:
                 seat.worker = worker
                 self.poller.register(worker.socket, zmq.POLLIN)
                 self.poller.register(worker.lifeline, zmq.POLLIN)
                 log.info("worker started", worker=worker.pid, host=worker.door.host)
+        if needed and not any(self.workers()):
+            raise failure
 
     def dispatch(self, header: codec.Header, frame: bytes, body: bytes, answer: Answer) -> None:
         """`frame` is the header as it came."""
@@ -56,9 +76,8 @@ class Dispatcher:
         if home.lobby:
             home.lobby.add(next(self._serials).to_bytes(8), Pending(header, body, answer, time.monotonic()))
             return
-        shards = homes.shards.get(name)
-        if shards is None or header.operation == "reshard" or (shards > 1 and home.roster is None):
-            self._send_roster(name, home)
+        if header.operation in _SHARDING or (not home.told and homes.shards.get(name, 1) > 1):
+            self._send_roster(name, home, keep=home.loaded and header.operation != "reshard")
         self.send(home.seat, header, frame, body, answer)
 
     def send(self, seat: Seat, header: codec.Header, frame: bytes, body: bytes, answer: Answer) -> None:
@@ -76,22 +95,22 @@ class Dispatcher:
         if (now := time.monotonic()) >= self._next_second:
             self._next_second = now + 0.9
             self._each_second()
+        elif self._sleepers:
+            self._wake_some()
 
     def _place(self, header: codec.Header) -> Home:
         if not (header.space in self.homes.shards or header.operation == "open"):
             raise no_space(header.space)
         self.fill_seats(True)
-        if not (seats := self.homes.rank()):
-            raise UnavailableError("the daemon has no worker", "wait for Ray to start one")
-        home = self.homes.all[header.space] = Home(seats[0])
-        return home
+        return self.homes.enter(header.space, self.homes.rank()[0])
 
-    def _send_roster(self, name: str, home: Home) -> None:
+    def _send_roster(self, name: str, home: Home, keep: bool) -> None:
+        """With `keep`, the shards are where the old one says, so that only grows."""
         self.fill_seats(True)
-        roster = [seat for seat in self.homes.rank() if seat is not home.seat]
-        doors = [seat.worker.door for seat in roster if seat.worker]
-        self._notify(home.seat, name, "roster", lambda header, body: None, doors=doors)
-        home.roster = roster
+        seats = dict.fromkeys([*(home.roster if keep else ()), *self.homes.rank()])
+        roster = {seat: seat.worker.door for seat in seats if seat.worker and seat is not home.seat}
+        self._notify(home.seat, name, "roster", _ignore, doors=list(roster.values()))
+        home.roster, home.told = list(roster), True
 
     def _notify(self, seat: Seat, name: str, notice: str, answer: Answer, **arguments: object) -> None:
         header = codec.Header(1, name, notice)
@@ -104,37 +123,57 @@ class Dispatcher:
                 break
             before = seat.heard
             request, header, body = seat.pop(socket.recv()), socket.recv(), socket.recv()
-            name, operation = request.header.space, request.header.operation
-            succeeded = codec.is_success(header)
-            if (home := self.homes.all.get(name)) and operation not in ("roster", "unload"):
+            operation, succeeded = request.header.operation, codec.is_success(header)
+            if operation not in _CHORES and (home := self.homes.all.get(request.header.space)):
                 home.used = seat.heard
                 home.worked += 0 if operation == "poll" else seat.heard - max(before, request.sent)
-                if not (succeeded and home.loaded) or operation in ("open", "reshard", "drop_space"):
-                    self._note(home, request, body, succeeded)
-            if operation not in ("roster", "unload"):
-                self._suspects.acquit(request, succeeded)
+                if not succeeded:
+                    self._note_refusal(home, request, codec.decode_reply(header, body)[1])
+                else:
+                    self._suspects.acquit(request, True)
+                    if not home.loaded or operation in _SHARDING or operation == "drop_space":
+                        self._note_result(home, request, body)
             self._monitor.count(operation, seat.heard - request.sent, succeeded)
             request.answer(header, body)
 
-    def _note(self, home: Home, request: Pending, body: bytes, succeeded: bool) -> None:
-        """Learn from a reply what has become of a space."""
+    def _note_result(self, home: Home, request: Pending, body: bytes) -> None:
         name, operation, shards = request.header.space, request.header.operation, self.homes.shards
-        if operation == "drop_space" if succeeded else body == codec.encode_error(1, no_space(name))[1]:
-            if shards.pop(name, None):
-                log.info("space dropped", space=name)
-            home.loaded = False
-            if not (home.lobby or any(each.header.space == name for each in home.seat.pending.values())):
-                del self.homes.all[name]
-        elif succeeded and (name in shards or operation == "open"):
-            pid = home.seat.worker and home.seat.worker.pid
-            if operation == "open" and name not in shards:
+        pid = home.seat.worker and home.seat.worker.pid
+        if operation == "drop_space":
+            self._forget(name, home)
+        elif name in shards or operation == "open":
+            if name not in shards:
                 log.info("space created", space=name, worker=pid)
             elif not home.loaded:
                 log.info("space loaded", space=name, worker=pid, seconds=round(home.seat.heard - request.sent, 3))
-            if operation in ("open", "reshard"):
+            if operation in _SHARDING:
                 shards[name] = codec.unpack(body)["shards"]
             home.loaded = True
             self.homes.due.pop(name, None)
+
+    def _note_refusal(self, home: Home, request: Pending, error: Error) -> None:
+        name, is_lost = request.header.space, error.cause == lost_shard().cause
+        if is_lost:
+            self._suspects.strike(request)
+        elif not isinstance(error, UnavailableError):
+            self._suspects.acquit(request, False)
+        if is_lost or error.cause == absent_shard().cause:
+            for seat in set(self.homes.seats_of(name)) - {home.seat}:  # one that is frozen then counts as silent
+                if seat.worker and not seat.pending:
+                    self._notify(seat, name, "ping", _ignore)
+            home.roster, home.told = (), False
+        if is_lost or request.header.operation == "reshard":  # its worker may have unloaded it
+            self.homes.schedule(name, 0)
+        home.told &= home.loaded
+        if name not in self.homes.shards or error.cause == no_space(name).cause:
+            self._forget(name, home)
+
+    def _forget(self, name: str, home: Home) -> None:
+        if self.homes.shards.pop(name, None):
+            log.info("space dropped", space=name)
+        home.loaded = False
+        if not any(request.header.space == name for request in home.seat.pending.values()):
+            self.homes.leave(name)
 
     def _each_second(self) -> None:
         patience = 2 * self._settings.limits.seconds + messages.MAX_WAIT_SECONDS
@@ -145,21 +184,34 @@ class Dispatcher:
             return
         self.fill_seats(False)
         self.homes.measure()
-        for name in self.homes.take_due():
-            self._wake(name)
+        self._sleepers += self.homes.take_due()
+        self._wake_some()
         if self._settings.data:
             for name in self.homes.idle(self._idle_seconds or math.inf):
                 self._unload(name, idle=self._idle_seconds)
             for name, seconds in self.homes.crowding():
                 self._unload(name, crowded=seconds)
 
-    def _wake(self, name: str) -> None:
-        def answer(header: bytes, body: bytes) -> None:
-            if isinstance(codec.decode_reply(header, body)[1], UnavailableError):
+    def _wake_some(self) -> None:
+        """Only a few at a time, so that clients' requests do not wait behind thousands."""
+        while self._sleepers and self._waking < len(self.seats) and not self.stopping:
+            name = self._sleepers.popleft()
+            header = codec.Header(1, name, "wake")
+            try:
+                self.dispatch(header, *codec.encode_request(header, {}), partial(self._note_waking, name))
+                self._waking += 1
+            except UnavailableError:
                 self.homes.schedule(name, 0)
+            except Error as error:
+                log.warning("space not loaded", space=name, cause=error.cause)
 
-        header = codec.Header(1, name, "wake")
-        self._dispatch_anew(Pending(header, codec.encode_body({}), answer, 0))
+    def _note_waking(self, name: str, header: bytes, body: bytes) -> None:
+        """After any other failure, it is tried again when it has been idle."""
+        if isinstance(error := codec.decode_reply(header, body)[1], UnavailableError):
+            self.homes.schedule(name, 0)
+        elif error:
+            log.warning("space not loaded", space=name, cause=error.cause)
+        self._waking -= 1
 
     def _unload(self, name: str, **reason: object) -> None:
         home = self.homes.all[name]
@@ -170,22 +222,19 @@ class Dispatcher:
             home.settled = time.monotonic()
             if isinstance(due, int):
                 log.info("space unloaded", space=name, reason=next(iter(reason)))
-                self.homes.all.pop(name, None)
+                self.homes.leave(name)
                 self.homes.schedule(name, due)
             elif "idle" in reason:
                 home.used = home.settled
             for request in lobby.pending.values() if lobby else ():
-                self._dispatch_anew(request)
+                try:
+                    self.dispatch(request.header, codec.encode_header(request.header), request.body, request.answer)
+                except Error as error:
+                    request.answer(*codec.encode_error(request.header.id, error))
 
         with suppress(UnavailableError):
             self._notify(home.seat, name, "unload", answer, **reason)
             home.lobby = Seat()
-
-    def _dispatch_anew(self, request: Pending) -> None:
-        try:
-            self.dispatch(request.header, codec.encode_header(request.header), request.body, request.answer)
-        except Error as error:
-            request.answer(*codec.encode_error(request.header.id, error))
 
     def _bury(self, seat: Seat, worker: Worker) -> None:
         self.poller.unregister(worker.socket)

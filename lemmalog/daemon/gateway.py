@@ -1,6 +1,6 @@
 """Takes the clients' requests, checks their rights, and hands each to the dispatcher.
 
-It evaluates no rules, touches no disk and never waits for a worker or a client, so nothing in one space can stall it.
+It evaluates no rules, writes no log and never waits for a request or a client, so nothing in one space can stall it.
 """
 
 import os

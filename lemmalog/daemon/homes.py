@@ -26,8 +26,10 @@ class Home:
     settled: float = field(default_factory=time.monotonic)
     """When it came here, or last declined to move."""
     loaded: bool = False
-    roster: Sequence[Seat] | None = None
-    """The seats that its worker was told to put the other shards on, in turn."""
+    roster: Sequence[Seat] = ()
+    """The seats for the other shards, in turn, before its own."""
+    told: bool = False
+    """Whether its worker has the roster, and all in it live."""
     worked: float = 0.0
     load: float = 0.0
     lobby: Seat | None = None
@@ -44,16 +46,27 @@ class Homes:
         self.all: dict[str, Home] = {}
         self._measured = time.monotonic()
         self._crowded_since: dict[Seat, float] = {}
+        self._loads, self._held = dict.fromkeys(seats, 0.0), Counter[Seat]()
 
     def rank(self) -> list[Seat]:
         """The seats that have a worker, least busy first. Among those that are about as busy, fewest shards first."""
-        loads, held = self._loads(), Counter(seat for name in self.all for seat in self.seats_of(name))
-        return sorted((seat for seat in self._seats if seat.worker), key=lambda s: (round(3 * loads[s]), held[s]))
+        seats = (seat for seat in self._seats if seat.worker)
+        return sorted(seats, key=lambda seat: (round(3 * self._load(seat)), self._held[seat]))
+
+    def enter(self, name: str, seat: Seat) -> Home:
+        home = self.all[name] = Home(seat)
+        self._held[seat] += 1
+        return home
+
+    def leave(self, name: str) -> None:
+        if home := self.all.pop(name, None):
+            self._held[home.seat] -= 1
+            self._loads[home.seat] -= home.load
 
     def seats_of(self, name: str) -> list[Seat]:
         """That of each shard."""
         home = self.all[name]
-        return [home.seat, *islice(cycle([*(home.roster or ()), home.seat]), self.shards.get(name, 1) - 1)]
+        return [home.seat, *islice(cycle([*home.roster, home.seat]), self.shards.get(name, 1) - 1)]
 
     def schedule(self, name: str, due: int) -> None:
         if due != FOREVER:
@@ -68,14 +81,13 @@ class Homes:
     def vacate(self, seat: Seat, durable: bool) -> None:
         """Its worker has died. The spaces that it had any of are loaded again, so that their clocks go on."""
         for name, home in list(self.all.items()):
-            if seat in self.seats_of(name):
-                home.roster = None
-                if home.loaded:
-                    self.schedule(name, 0)
-            elif home.roster:
-                home.roster = [other for other in home.roster if other is not seat]
+            is_hit = seat in self.seats_of(name)
+            if is_hit and home.loaded:
+                self.schedule(name, 0)
+            if seat in home.roster:
+                home.roster, home.told = [] if is_hit else [other for other in home.roster if other is not seat], False
             if home.seat is seat:
-                del self.all[name]
+                self.leave(name)
                 if not durable:
                     self.shards.pop(name, None)
 
@@ -83,30 +95,31 @@ class Homes:
         now = time.monotonic()
         seconds, self._measured = now - self._measured, now
         kept = _KEPT_PER_SECOND**seconds
-        for home in self.all.values():
+        self._loads, self._held = dict.fromkeys(self._seats, 0.0), Counter()
+        for name, home in self.all.items():
             home.load, home.worked = kept * home.load + (1 - kept) * min(home.worked / seconds, 1), 0
-        crowded = (seat for seat, load in self._loads().items() if load > _CROWDED)
+            for seat in self.seats_of(name):
+                self._loads[seat] += home.load
+                self._held[seat] += 1
+        crowded = (seat for seat in self._seats if seat.worker and self._load(seat) > _CROWDED)
         self._crowded_since = {seat: self._crowded_since.get(seat, now) for seat in crowded}
 
     def idle(self, seconds: float) -> list[str]:
-        return [name for name, home in self.all.items() if home.used < self._measured - seconds and not home.lobby]
+        unused = [name for name, home in self.all.items() if home.used < self._measured - seconds]
+        asked = {request.header.space for seat in self._seats for request in seat.pending.values()} if unused else ()
+        return [name for name in unused if name not in asked]
 
     def crowding(self) -> Iterator[tuple[str, float]]:
         """A space that would be better off on another worker, with the seconds for which that has been so."""
         if not self._crowded_since:
             return
-        loads, settled = self._loads(), self._measured - _SETTLING_SECONDS
-        least = loads[self.rank()[0]]
+        least, settled = self._load(self.rank()[0]), self._measured - _SETTLING_SECONDS
         for name, home in sorted(self.all.items(), key=lambda item: item[1].settled):
             is_free = home.settled < settled and not home.lobby and self.shards.get(name) == 1
-            rest = loads[home.seat] - home.load
+            rest = self._load(home.seat) - home.load
             if is_free and home.seat in self._crowded_since and min(home.load, rest - least) > _WORTH_MOVING:
                 yield name, self._measured - self._crowded_since[home.seat] + _SETTLING_SECONDS
                 return
 
-    def _loads(self) -> dict[Seat, float]:
-        loads = dict.fromkeys(self._seats, 0.0)
-        for name, home in self.all.items():
-            for seat in self.seats_of(name) if home.load > 0.01 else ():
-                loads[seat] += home.load
-        return {seat: max(load, seat.is_stuck()) for seat, load in loads.items()}
+    def _load(self, seat: Seat) -> float:
+        return max(self._loads[seat], seat.is_stuck())

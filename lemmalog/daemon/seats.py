@@ -80,7 +80,11 @@ class Suspects:
             culprits = [seat.pending[serial]] if serial in seat.pending else []
         keys: set[tuple[str, bytes | str]] = {(each.header.space, _digest(each.header, each.body)) for each in culprits}
         for key in {(space, phase)} if phase in ("recovery", "upkeep") else keys:
-            self._strikes[key] = self._strikes.get(key, (0, 0))[0] + 1, time.monotonic()
+            self._strike(key)
+
+    def strike(self, request: Pending) -> None:
+        """It was under way when another shard of its space ended."""
+        self._strike((request.header.space, _digest(request.header, request.body)))
 
     def acquit(self, request: Pending, succeeded: bool) -> None:
         """The request was answered."""
@@ -102,6 +106,9 @@ class Suspects:
             if self._strikes.get((header.space, key), (0, 0))[0] >= _STRIKES:
                 what = f"the {key} of this space" if isinstance(key, str) else "this request"
                 raise LimitError(f"a worker died {_STRIKES} times over {what}", fix)
+
+    def _strike(self, key: tuple[str, bytes | str]) -> None:
+        self._strikes[key] = self._strikes.get(key, (0, 0))[0] + 1, time.monotonic()
 
     def _forget_old(self) -> None:
         recent = time.monotonic() - _BAN_SECONDS

@@ -45,6 +45,8 @@ class Graph(Engine):
 
     def __init__(self, limits: Limits, host: Engine | None = None, borrow: Borrow = lambda relation: None) -> None:
         super().__init__(limits, host)
+        if not host:  # even a function that does nothing lets the process's other threads run during long work
+            self.budget.progress = lambda steps: None
         self._borrow = borrow
         self.tables: dict[Relation, Arrangement] = {}
         self._circuits: dict[Rule, Circuit] = {}
@@ -130,7 +132,7 @@ class Graph(Engine):
         return [{"pid": os.getpid(), "rows": rows, "memory_bytes": self.budget.memory, "sent_bytes": 0}]
 
     def check(self) -> None:
-        """Find out, without waiting, whether it is `lost`."""
+        """Raise if it is `lost`, as far as that can be told without waiting."""
 
     def running(self) -> str:
         """The text of the rule to blame for the latest request, if a budget stopped it."""

@@ -22,7 +22,8 @@ def refusal(error: Exception, graph: Graph) -> LimitError:
     if budget == "derivations":
         return LimitError(f"{culprit} derives one fact in 2**32 ways", "check that its atoms share variables")
     if budget == "memory":
-        cause = f"{culprit} took the space past {limits.memory:,} bytes"
+        whole = "the space past" if graph.budget.max_memory == limits.memory else "a shard past its share of"
+        cause = f"{culprit} took {whole} {limits.memory:,} bytes"
         return LimitError(cause, f"derive or store fewer facts, or raise {_option(budget)}")
     return LimitError(f"{culprit} ran the machine out of memory", "derive or store fewer facts")
 

@@ -68,8 +68,8 @@ class Space:
         prelude: Prelude = BARE,
     ) -> None:
         self.graph, limits = graph, graph.budget.limits
-        # Even a function that does nothing lets the process's other threads run during long work.
-        graph.budget.progress = progress or (lambda steps: None)
+        if progress:
+            graph.budget.progress = progress
         catalog = self.catalog = Catalog(graph, prelude)
         self.transactions = Transactions(graph, catalog, log or MemoryLog(limits.history, epoch), epoch, clock)
         self._batches = Batches(graph, catalog, self.transactions)

@@ -25,7 +25,7 @@ cdef class Arrangement(Table):
     cdef public bint spread, asserted_abroad
     cdef readonly Arrangement replica
     cdef readonly i64 abroad, lost_abroad, gained_abroad
-    cdef i64 abroad_before
+    cdef i64 abroad_before, replica_version
 
     cdef open(self)
     cdef save(self, u32 row)

@@ -77,7 +77,7 @@ class Arrangement(Table):
         """Whether its rows go to the shards by their first value. If not, the leader has them all."""
         self.replica: Arrangement | None = None
         """The rows of all shards, while they are few."""
-        self.abroad = self.lost_abroad = self.gained_abroad = self.abroad_before = 0
+        self.abroad = self.lost_abroad = self.gained_abroad = self.abroad_before = self.replica_version = 0
         self.asserted_abroad = False
         """Whether this transaction has sent facts to other shards, which no census may have counted yet."""
 
@@ -169,8 +169,9 @@ class Arrangement(Table):
             self.weigh()
 
     def set_replica(self, replica: Arrangement | None) -> None:
+        """Every plan that reads the relation is then made anew."""
         self.replica = replica
-        self.version += 1
+        self.replica_version += 1
 
     def seal(self) -> Any:
         """End the transaction, in whatever state it is. Returns what `undo` needs."""

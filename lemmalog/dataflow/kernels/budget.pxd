@@ -6,7 +6,8 @@ cdef class Budget:
     cdef readonly object limits
     cdef readonly str inventor
     cdef public object progress
-    cdef i64 max_memory, max_steps, max_write_steps, max_query_steps, max_recursion_steps, ceiling, excused, deadline, checkpoint, reported
+    cdef readonly i64 max_memory
+    cdef i64 max_steps, max_write_steps, max_query_steps, max_recursion_steps, ceiling, excused, deadline, checkpoint, reported
     cdef i64 requests, room
     cdef f64 expires
     cdef bint reading, losing

@@ -81,6 +81,7 @@ class Circuit:
         self.head.writers.append(self)
         for table in self.inputs:
             table.readers.append(self)
+        for table in self.inputs:  # a route takes memory, so this may stop halfway
             for atom in dict.fromkeys(each for each in self.atoms if each.relation == table.relation) or [None]:
                 terms = enumerate(atom.terms if atom else ())
                 fixed = {column: term.value for column, term in terms if isinstance(term, Constant)}
@@ -206,9 +207,11 @@ class Circuit:
     def _plan(self, seed: i64) -> Plan:
         version: i64 = 0
         i: i64
-        for i in range(len(self.atoms) if len(self.atoms) > 1 else 0):  # one atom leaves no choice
+        for i in range(len(self.atoms)):
             route: Route | None = self.routes[i]
-            version += self.arrangements[i].size_version() + (route.version if route is not None else 0)
+            version += self.arrangements[i].replica_version
+            if len(self.atoms) > 1:  # one atom leaves no choice of order
+                version += self.arrangements[i].size_version() + (route.version if route is not None else 0)
         if version != self.version:
             self.version = version
             self._retire()

@@ -56,11 +56,11 @@ class Engine:
     encoded: Any
     untidy: list[Arrangement]
     torn: Bool = cython.declare(Bool, visibility="readonly")  # by an interrupt in the middle of an abort
-    guest: Bool
+    is_guest: Bool = cython.declare(Bool, visibility="readonly")
 
     def __init__(self, limits: Limits, host: Engine | None) -> None:
         """A guest works for one read of its `host`, with the host's values and within the budget of that read."""
-        self.guest = host is not None
+        self.is_guest = host is not None
         self.budget = Budget(limits) if host is None else host.budget
         self.symbols = Symbols(self.budget) if host is None else host.symbols
         self.run = Run(self.budget, self.symbols)
@@ -73,7 +73,7 @@ class Engine:
 
     @cython.cfunc
     def _start_request(self, reading: Bool) -> None:
-        if self.guest:
+        if self.is_guest:
             self.budget.enforced = True
         else:
             self.budget.start(reading)
@@ -111,7 +111,7 @@ class Engine:
             encode_rows(self.symbols, rows, onto)
             return onto
         finally:
-            self.budget.enforced = self.guest
+            self.budget.enforced = self.is_guest
 
     def load(self, table: Arrangement, rows: ZSet, source: Value | None, cost: i64) -> None:
         """As `write_rows`. To disclaim rows whoever claims them, the source is None."""
@@ -230,7 +230,7 @@ class Engine:
         self._unschedule()
         self.run.rule = ""
         for table in cython.cast(list, self.opened):
-            if not self.guest and table.size_version() != table.announced:
+            if not self.is_guest and table.size_version() != table.announced:
                 table.announced = table.version
                 reached = [circuit for route in table.routes.taken for circuit in route.circuits]
                 for circuit in table.readers if len(table.readers) <= _FEW_READERS else reached:

@@ -1,4 +1,5 @@
 from lemmalog.dataflow.kernels.budget cimport Budget
+from lemmalog.dataflow.kernels.circuit cimport Circuit
 from lemmalog.dataflow.kernels.execution cimport Frame, Run, Step, new_registers
 from lemmalog.dataflow.kernels.memory cimport Words
 from lemmalog.dataflow.kernels.native cimport *

@@ -13,6 +13,7 @@ import cython
 
 if not cython.compiled:
     from .budget import Budget
+    from .circuit import Circuit
     from .execution import Frame, Run, Step, new_registers
     from .memory import Words
     from .native import CHUNK, NONE, Bool, i64, p_u32, u32
@@ -189,9 +190,9 @@ class Exchange(Step):
 
 @cython.cclass
 class Delivery:
-    """A parcel that has arrived for a step of a plan of this rule."""
+    """A parcel that has arrived for a step of a plan. Its `owner` is a circuit, or the text of a goal."""
 
-    rule: str
+    owner: Any
     plan: Plan
     exchange: Exchange
     setting: Any
@@ -200,10 +201,10 @@ class Delivery:
     delivered: i64
 
     def __init__(
-        self, rule: str, plan: Plan, exchange: Exchange, setting: Any, rows: ZSet, suspects: Iterable[Any]
+        self, owner: Any, plan: Plan, exchange: Exchange, setting: Any, rows: ZSet, suspects: Iterable[Any]
     ) -> None:
         symbols = exchange.post.partition.symbols
-        self.rule, self.plan, self.exchange, self.setting, self.rows = rule, plan, exchange, setting, rows
+        self.owner, self.plan, self.exchange, self.setting, self.rows = owner, plan, exchange, setting, rows
         self.suspects = [
             (cause, {name: symbols.encode(value) for name, value in sample.items()}) for cause, sample in suspects
         ]
@@ -214,9 +215,11 @@ class Delivery:
         post: Post = self.exchange.post
         plan: Plan = self.plan
         i: i64
+        circuit: Circuit | None = self.owner if isinstance(self.owner, Circuit) else None
+        rule, rows = (self.owner, 0) if circuit is None else (circuit.text, circuit.head.count)
         interrupted = run.top, run.rule, run.suspects
         setting = run.costly, run.stamped, run.recursive, run.after, run.blocked_after
-        run.top, run.rule, run.suspects, post.delivering = post.top, self.rule, self.suspects, True
+        run.top, run.rule, run.suspects, post.delivering = post.top, rule, self.suspects, True
         run.costly, run.stamped, run.recursive, run.after, run.blocked_after = self.setting
         try:
             post.top = plan.start(run)
@@ -228,6 +231,8 @@ class Delivery:
                 self.exchange.forward(run, post.top, self._fill(run, post.top), self.exchange.next)
         finally:
             run.top = interrupted[0]
+            if circuit is not None:
+                circuit.added += circuit.head.count - rows
         run.rule, run.suspects, post.delivering = interrupted[1], interrupted[2], False
         run.costly, run.stamped, run.recursive, run.after, run.blocked_after = setting
         return self.delivered == self.rows.count

@@ -41,9 +41,9 @@ def sweep(events: list[Event]) -> list[Spell]:
 
 
 @cython.cfunc
-def _reigns(events: list[Event], position: cython.Py_ssize_t, end: cython.Py_ssize_t, stop: object) -> list[Any]:
+def _reigns(events: list[Event], position: cython.Py_ssize_t, end: cython.Py_ssize_t, stop: Any) -> list[Any]:
     """For a range of the events, if nothing holds before: each spell's start, stop and value, and its own range."""
-    reigns = []
+    reigns: list[Any] = []
     holder = None
     first: cython.Py_ssize_t = position
     number: cython.Py_ssize_t

@@ -18,15 +18,16 @@ from lemmalog.dataflow.graph import Borrow, Found
 from lemmalog.dataflow.kernels.arrangement import Arrangement
 from lemmalog.dataflow.kernels.blocks import Block
 from lemmalog.dataflow.kernels.budget import ExhaustedError
-from lemmalog.dataflow.kernels.fixpoint import Stratum
+from lemmalog.dataflow.kernels.fixpoint import Fixpoint, Stratum
 from lemmalog.dataflow.kernels.zset import ZSet
 from lemmalog.dataflow.planner import Move
-from lemmalog.dataflow.shards import blocks, meetings, replicas
+from lemmalog.dataflow.shards import blocks, meetings
 from lemmalog.dataflow.shards.orders import HOST, Order, Orders
 from lemmalog.dataflow.shards.part import Part
 from lemmalog.dataflow.shards.peers import HaltedError, Wire
 from lemmalog.dataflow.shards.queries import ShardedQuery
-from lemmalog.language.syntax import NOW, Relation, Rule, Term, Variable
+from lemmalog.dataflow.shards.replicas import Replicas
+from lemmalog.language.syntax import Relation, Rule, Term, Variable
 from lemmalog.limits import Limits
 from lemmalog.results import Explanation, Fault
 from lemmalog.values import Row, Value, canonical
@@ -43,7 +44,7 @@ class Leader(Part):
         self._serial = next(self._serials)
         self.unused_goals: list[int] = host.unused_goals if host else []
         """A goal may be collected at any time, so the shards are told of it later."""
-        self._partition = self.peers.post.partition
+        self._partition, self._replicas = self.peers.post.partition, Replicas(self.budget)
         self._written: set[int] = set()
         """The other shards on which the transaction has changed claims."""
         self._changed_on: dict[Arrangement, Sequence[int]] = {}
@@ -57,7 +58,7 @@ class Leader(Part):
         return self.peers.lost
 
     def check(self) -> None:
-        self.peers.lost |= self.peers.wire.is_broken()
+        self.peers.check()
 
     def new_guest(self, borrow: Borrow) -> Leader:
         return Leader(self.budget.limits, self.peers.wire, self, borrow)
@@ -216,7 +217,11 @@ class Leader(Part):
 
     def _finish_reshaping(self) -> None:
         if self._changing:
+            inputs = dict.fromkeys(table for circuit in self._changing for table in circuit.inputs)
             self._ask("_finish_reshaping")
+            for table in inputs:
+                if table.replica and not self._replicas.allows(table, ()):
+                    self._do("replace_replica", table, None)
 
     def _stamps(self, tables: Sequence[Arrangement]) -> Iterable[int]:
         return list(set().union(*self._ask("_stamps", tables)))
@@ -226,6 +231,7 @@ class Leader(Part):
 
     def _drop(self, relations: Iterable[Relation]) -> None:
         self._do("_drop", relations)
+        self._replicas.forget(relations)
 
     # Strata.
 
@@ -234,14 +240,20 @@ class Leader(Part):
 
         Its claims may have changed on the shards that are `written`.
         """
-        for table in replicas.wanted(stratum) if not self.is_guest else ():
-            self._do("replicate", table, *map(_join, zip(*self._ask("picture", table), strict=True)))
+        for table in self._replicas.wanted(stratum) if not self.is_guest else ():
+            kept, lost, gained = map(_join, zip(*self._ask("picture", table), strict=True))
+            if self._replicas.allows(table, [kept, gained]):
+                self._do("replicate", table, kept, lost, gained)
         due, agenda = [each.planner.number for each in stratum.due], meetings.agenda(stratum, not self.is_guest)
         shards = self.peers.others if agenda.start else self._concerned(stratum, written)
-        replies = self._ask("take_part_in", stratum.tables[0], due, self.run.clock, agenda, shards=shards)
+        try:
+            replies = self._ask("take_part_in", stratum.tables[0], due, self.run.clock, agenda, shards=shards)
+        except (ExhaustedError, MemoryError):
+            self._blame(stratum, shards)
+            raise
         counted, woken, clocks, faults = zip(*replies, strict=True)
         heappop(self.schedule)
-        self.run.clock = max(clocks)
+        self.run.clock, self.run.rule = max(clocks), ""
         self._note(chain.from_iterable(faults))
         for number in chain.from_iterable(woken[1:]):
             self.wake(self._numbered[number])
@@ -250,20 +262,35 @@ class Leader(Part):
             for relation, *census in own:
                 by_table[self.tables[Relation(*relation)]].append((shard, *census))
         for table, own in by_table.items():
-            self._changed_on[table], lost, gained, weighed, deltas = zip(*own, strict=True)
-            self._turnover += sum(lost) + sum(gained)
-            self._do("take_census", table, sum(lost), sum(gained), any(weighed))
-            if table.replica and replicas.is_kept(table):
-                self._do("update_replica", table, *map(_join, zip(*deltas, strict=True)))
-            elif table.replica:
-                self._do("replace_replica", table, None)
+            self._changed_on[table], losses, gains, weighed, deltas = zip(*own, strict=True)
+            self._turnover += sum(losses) + sum(gains)
+            self._do("take_census", table, sum(losses), sum(gains), any(weighed))
+            if table.replica:
+                self._follow(table, deltas)
         return list(by_table)
+
+    def _follow(self, table: Arrangement, deltas: Sequence[Any]) -> None:
+        """Bring a replica up to date, or drop it."""
+        if all(deltas):
+            lost, gained = map(_join, zip(*deltas, strict=True))
+            if self._replicas.allows(table, [gained]):
+                self._do("update_replica", table, lost, gained)
+                return
+        self._do("replace_replica", table, None)
+
+    def _blame(self, stratum: Stratum, shards: Sequence[int]) -> None:
+        """As a fixpoint does by itself, but by the rows that each rule has added on all shards."""
+        inventors = [each for each in stratum.loops if each.invents] if isinstance(stratum, Fixpoint) else []
+        if len(inventors) > 1:
+            added = self._ask("count_added", [each.planner.number for each in inventors], shards=shards)
+            totals = list(map(sum, zip(*added, strict=True)))
+            self._culprit = self.budget.terms()[0], inventors[totals.index(max(totals))].rule.text
 
     def _concerned(self, stratum: Stratum, written: set[int]) -> list[int]:
         """The other shards that may have anything to do for a stratum in which no binding crosses."""
-        inputs = [table for circuit in stratum.due for table in circuit.inputs]
-        if any(table.relation == NOW and table.turnover() for table in inputs):  # for the timers
+        if any(map(meetings.is_ticking, stratum.due)):
             return self.peers.others
+        inputs = [table for circuit in stratum.due for table in circuit.inputs]
         return sorted(written.union(*(self._changed_on.get(table, ()) for table in inputs)) - {0})
 
     # Orders.

@@ -6,6 +6,7 @@ from lemmalog.dataflow.kernels.arrangement import Arrangement
 from lemmalog.dataflow.kernels.circuit import Circuit
 from lemmalog.dataflow.kernels.fixpoint import Fixpoint, Stratum
 from lemmalog.dataflow.shards.placing import home_of
+from lemmalog.language.syntax import NOW
 
 
 class Agenda(NamedTuple):
@@ -26,7 +27,12 @@ def agenda(stratum: Stratum, replicas: bool) -> Agenda:
 
 
 def _changed(circuit: Circuit) -> list[Arrangement]:
-    return [table for table in circuit.arrangements if table.turnover()]
+    """Those that plans may start from. At a tick, a timer starts from rows that have not changed."""
+    return [table for table in circuit.arrangements if table.turnover() or is_ticking(circuit)]
+
+
+def is_ticking(circuit: Circuit) -> bool:
+    return any(table.relation == NOW and table.turnover() for table in circuit.inputs)
 
 
 def _is_whole(circuit: Circuit) -> bool:

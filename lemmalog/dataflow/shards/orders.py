@@ -79,7 +79,6 @@ def serve(limits: Limits, wire: Wire) -> None:
 class _Shard:
     def __init__(self, limits: Limits, wire: Wire) -> None:
         self._host = Part(limits, wire)
-        self._host.budget.progress = lambda steps: None  # which lets the process's other threads run
         self._graphs = {HOST: self._host}
         self._failure: Reason | None = None
 

@@ -56,7 +56,7 @@ class Part(Graph):
         """Without `borrow`, a guest reads the arrangements that the leader lends it."""
         self._lent: dict[Relation, Arrangement] = {}
         super().__init__(limits, host, borrow or self._lent.get)
-        self._host, self.is_guest = host, host is not None
+        self._host = host
         self.peers: Peers
         self._goals: dict[int, _Goal]
         if host:
@@ -64,7 +64,7 @@ class Part(Graph):
         else:
             self.budget.divide(wire.neighbours)
             self.peers = Peers(wire, Post(Partition(wire.shard, wire.shards, self.symbols), self.budget))
-            self._goals = {}
+            self._goals, self.budget.progress = {}, self.peers.check
             self.table(NOW).set_replica(Arrangement(NOW, self.budget))  # for the timers
         self.run.peers = self.peers
         self._numbered: dict[int, Circuit] = {}
@@ -92,6 +92,7 @@ class Part(Graph):
         if not self.is_guest:
             self._goals.clear()
             vars(self.peers).pop("find", None)
+            self.budget.progress = lambda steps: None
             self.peers.wire.close()
 
     def _refer(self, table: Arrangement) -> object:
@@ -118,10 +119,10 @@ class Part(Graph):
             self._numbered.pop(circuit.planner.number, None)
         super()._detach(circuits)
 
-    def _find_in_circuit(self, position: int, number: int, seed: int, description: bytes) -> tuple[str, Plan, Exchange]:
+    def _find_in_circuit(self, position: int, number: int, seed: int, description: bytes) -> tuple[Any, Plan, Exchange]:
         circuit = self._numbered[number]
         plan = circuit.planner.find(circuit, seed, description)
-        return circuit.rule.text, plan, plan.exchanges[position]
+        return circuit, plan, plan.exchanges[position]
 
     def _find_in_goal(self, position: int, number: int) -> tuple[str, Plan, Exchange]:
         goal = self._goals[number]
@@ -157,6 +158,7 @@ class Part(Graph):
             self.wake(circuit)
         stratum.due[:], self.run.clock, self._woken, self.peers.find = circuits, clock, {}, self._find_in_circuit
         self.run.meets_at_start, self.run.meets_in_rounds = agenda
+        self.peers.post.clear()
         self.evaluate(stratum, changed)
         assert self.peers.post.is_empty(), "the agenda lacked a meeting"
         counted = []
@@ -164,6 +166,9 @@ class Part(Graph):
             wanted = each.replica and (each.relation == NOW or each.census()[1] <= replicas.MOST_ROWS)
             counted.append(Census(each.relation, *each.census(), each.delta(self.symbols, True) if wanted else None))
         return counted, list(self._woken), self.run.clock, self.faults()
+
+    def count_added(self, circuits: Sequence[int]) -> list[int]:
+        return [self._numbered[number].added for number in circuits]
 
     def take_census(self, table: Arrangement, lost: int, gained: int, weighed: bool) -> None:
         if not table.opened:

@@ -14,7 +14,7 @@ from lemmalog.dataflow.kernels.exchange import Delivery, Exchange, Post
 from lemmalog.dataflow.kernels.execution import Run
 from lemmalog.dataflow.kernels.plan import Plan
 from lemmalog.dataflow.shards import messages
-from lemmalog.errors import UnavailableError
+from lemmalog.errors import lost_shard
 
 ORDERS, REPLY, _STEP, _HALT = range(4)
 Reason = tuple[str, str]
@@ -50,8 +50,8 @@ class HaltedError(Exception):
 
 
 class Peers:
-    find: Callable[..., tuple[str, Plan, Exchange]]
-    """Takes the label of an exchange, and gives its rule, its plan and itself. The graph that runs sets this."""
+    find: Callable[..., tuple[object, Plan, Exchange]]
+    """Takes the label of an exchange, and gives the first arguments of a `Delivery`. The graph that runs sets this."""
 
     def __init__(self, wire: Wire, post: Post) -> None:
         self.wire, self.post = wire, post
@@ -79,6 +79,12 @@ class Peers:
 
     def halt(self, reason: Reason) -> None:
         self.send(self.others, _HALT, reason)
+
+    def check(self, steps: int = 0) -> None:
+        """Called during long work, which is in vain once a shard is gone."""
+        self.lost |= self.wire.is_broken()
+        if self.lost:
+            raise lost_shard()
 
     def next_orders(self) -> Any:
         """Wait for the leader's, and start their turn."""
@@ -145,7 +151,7 @@ class Peers:
     def _receive(self) -> None:
         if self.lost or (message := self.wire.receive()) is None:
             self.lost = True
-            raise UnavailableError("a shard of this space ended", "send the request again")
+            raise lost_shard()
         shard, turn, kind, content = messages.unpack(message)
         if kind == _HALT:
             if content != ENOUGH or turn not in self._halts:
