@@ -5,11 +5,14 @@ from contextlib import ExitStack
 from itertools import chain
 
 import drivers
+import zmq
 from cases import prepare
 from harness import median_seconds, medians, seconds, serving
 from report import Target, Time, comparison, figure
 
+from lemmalog import keys
 from lemmalog.names import whole
+from lemmalog.workers.network import Network, connect, new_socket
 
 UPDATES = 300
 
@@ -92,9 +95,31 @@ def busy_spaces(daemon, settings):
             yield comparison(label, f"one space, {one / size:,.0f} commits a second", two / one, bound, at_least=True)
 
 
+def encrypted_link(settings):
+    """Both ends are in this process, with a thread of ZeroMQ each, as two workers have."""
+    key, parcel, parcels = keys.new_pair(), bytes(1 << 20), max(settings.sized(300), 1)
+    near, far = (Network(("127.0.0.1", keys.new_pair())) for _ in range(2))
+    far.admit(key.public)
+    (inbox, door), outbox = far.listen(), new_socket(near.context, zmq.DEALER)
+    connect(outbox, door, key)
+
+    def cross(_):
+        for _ in range(parcels):
+            outbox.send(parcel)
+        for _ in range(parcels):
+            inbox.recv()
+
+    rate = parcels * len(parcel) / 1e6 / median_seconds(cross, range(settings.rounds))
+    far.authenticator.stop()
+    for network in (near, far):
+        network.context.destroy()
+    yield {"Link": "CURVE over loopback, parcels of 1 MiB", "MB a second": figure(rate)}
+
+
 def rows(settings):
     with serving("--workers", "2") as daemon:
         for name in settings.workloads:
             yield sharded(daemon, prepare(settings, name, settings.size), settings)
         yield from small_requests(daemon, settings)
         yield from busy_spaces(daemon, settings)
+    yield from encrypted_link(settings)
