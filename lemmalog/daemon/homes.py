@@ -30,6 +30,8 @@ class Home:
     """The seats for the other shards, in turn, before its own."""
     told: bool = False
     """Whether its worker has the roster, and all in it live."""
+    counted: Sequence[Seat] = ()
+    """The seats whose totals have it."""
     worked: float = 0.0
     load: float = 0.0
     lobby: Seat | None = None
@@ -54,14 +56,15 @@ class Homes:
         return sorted(seats, key=lambda seat: (round(3 * self._load(seat)), self._held[seat]))
 
     def enter(self, name: str, seat: Seat) -> Home:
-        home = self.all[name] = Home(seat)
+        home = self.all[name] = Home(seat, counted=[seat])
         self._held[seat] += 1
         return home
 
     def leave(self, name: str) -> None:
         if home := self.all.pop(name, None):
-            self._held[home.seat] -= 1
-            self._loads[home.seat] -= home.load
+            for seat in home.counted:
+                self._held[seat] -= 1
+                self._loads[seat] -= home.load
 
     def seats_of(self, name: str) -> list[Seat]:
         """That of each shard."""
@@ -98,7 +101,8 @@ class Homes:
         self._loads, self._held = dict.fromkeys(self._seats, 0.0), Counter()
         for name, home in self.all.items():
             home.load, home.worked = kept * home.load + (1 - kept) * min(home.worked / seconds, 1), 0
-            for seat in self.seats_of(name):
+            home.counted = self.seats_of(name)
+            for seat in home.counted:
                 self._loads[seat] += home.load
                 self._held[seat] += 1
         crowded = (seat for seat in self._seats if seat.worker and self._load(seat) > _CROWDED)
