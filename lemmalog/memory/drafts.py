@@ -158,14 +158,17 @@ class Draft:
             self._spelt.update(names)
             return
         new, table = [], self._space.catalog.written.get("_spelling")
-        spelt: list[Any] = [row for row in map(spelling, names) if row]
-        keys: dict[Value, list[str]] = {key: [] for key, _ in spelt if key not in self._spellings}
-        for key, other in sorted(self._space.graph.scan(inspection.rows_starting, table, keys) if table else ()):
-            keys[key].append(str(other))
-        self._spellings |= keys
+        spelt: dict[Any, None] = dict.fromkeys(filter(None, map(spelling, names)))
+        keys = {key for key, _ in spelt}
+        stored: list[Any] = self._space.graph.scan(inspection.rows_starting, table, keys) if table else []
+        for row in stored:
+            spelt.pop(row, None)
+        unseen = {key for key, _ in spelt if key not in self._spellings}
+        for key, other in sorted(row for row in stored if row[0] in unseen) if unseen else ():
+            self._spellings.setdefault(key, []).append(other)
         for row in spelt:
             key, name = row
-            if name not in (known := self._spellings[key]):
+            if name not in (known := self._spellings.setdefault(key, [])):
                 for other in known[:3]:
                     if fold(other) == fold(name):
                         self.suggestions.append(Suggestion(name, other))
