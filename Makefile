@@ -12,7 +12,7 @@ demo: build
 	$(BIN)/python examples/demo.py
 
 test: build .venv/dev
-	$(BIN)/pytest --numprocesses 3 --dist worksteal
+	$(BIN)/pytest --numprocesses 4 --dist worksteal
 
 lint: build .venv/dev
 	$(BIN)/ruff check .

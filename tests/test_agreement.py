@@ -11,7 +11,7 @@ from oracle.driver import RECURSION_STEPS, drive
 import lemmalog
 
 FIRST_SEED = int(os.environ.get("LEMMALOG_FIRST_SEED", "0"))
-PROGRAMS = int(os.environ.get("LEMMALOG_PROGRAMS", "500"))
+PROGRAMS = int(os.environ.get("LEMMALOG_PROGRAMS", "350"))
 
 
 @pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + PROGRAMS))

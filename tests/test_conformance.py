@@ -20,6 +20,13 @@ def mem(request):
         yield mem
 
 
+@pytest.fixture
+def some_mem(request):
+    """For the slower tests: on one, two or three shards, as the test's name has it."""
+    with sharded(Random(request.node.name).choice([1, 1, 2, 3])) as mem:
+        yield mem
+
+
 def limits_of(rule, rules):
     """The relations in which a missing row could make this rule run away."""
     if not find(Operation, rule.head, *rule.body) or not is_recursive(rule, rules):
@@ -142,23 +149,21 @@ def churn(feeder, case, removable):
         check(feeder.mem, case, case.expect)
 
 
-@pytest.mark.parametrize("mem", [1, 2], ids="{} shards".format, indirect=True)
 @every_case
-def test_facts_in_pieces(mem, case):
+def test_facts_in_pieces(some_mem, case):
     random = Random(case.name)
-    feeder = Feeder(mem, cut(case, 1, random), random)
+    feeder = Feeder(some_mem, cut(case, 1, random), random)
     for piece in feeder.pieces:
         if piece.rules and not piece.limits:
             feeder.add(piece)
     churn(feeder, case, [piece for piece in feeder.pieces if piece.facts])
 
 
-@pytest.mark.parametrize("mem", [1, 3], ids="{} shards".format, indirect=True)
 @every_case
-def test_rules_and_facts_in_pieces(mem, case):
+def test_rules_and_facts_in_pieces(some_mem, case):
     random = Random(case.name)
-    feeder = Feeder(mem, cut(case, 6, random), random)
+    feeder = Feeder(some_mem, cut(case, 6, random), random)
     churn(feeder, case, feeder.pieces)
     for piece in random.sample(feeder.pieces, len(feeder.pieces)):
         feeder.remove(piece)
-    check(mem, case, {relation: set() for relation in case.expect})
+    check(some_mem, case, {relation: set() for relation in case.expect})

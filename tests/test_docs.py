@@ -45,4 +45,4 @@ def test_links_lead_to_pages_and_headings(page):
     for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
         text = (page.parent / (path or page.name)).read_text(errors="replace")  # which may be a picture
         headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
-        assert anchor in ["", *(heading.lower().replace(" ", "-") for heading in headings)]
+        assert anchor in ["", *(re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings)]

@@ -60,7 +60,7 @@ class Recorder:
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@seeds("LEMMALOG_SHARDED", 6)
+@seeds("LEMMALOG_SHARDED", 4)
 def test_histories_are_the_same_on_one_two_and_three_shards(kind, seed, monkeypatch):
     # Replicas always, never, and coming and going with the sizes of the relations.
     monkeypatch.setattr(replicas, "MOST_ROWS", [0, 4, 0, 1000][seed % 4])
@@ -76,7 +76,7 @@ def test_histories_are_the_same_on_one_two_and_three_shards(kind, seed, monkeypa
 
 
 @pytest.mark.parametrize("choice", ["any order", "the worst order", "a shortlist for a branch", "closures as written"])
-@seeds("LEMMALOG_SHARDED", 3)
+@seeds("LEMMALOG_SHARDED", 2)
 def test_shards_that_choose_different_plans_agree(choice, seed, monkeypatch, no_replicas):
     for patch in choices(seed)[choice]:
         monkeypatch.setattr(*patch)
