@@ -200,18 +200,19 @@ class Dispatcher:
             try:
                 self.dispatch(header, *codec.encode_request(header, {}), partial(self._note_waking, name))
                 self._waking += 1
-            except UnavailableError:
-                self.homes.schedule(name, 0)
             except Error as error:
-                log.warning("space not loaded", space=name, cause=error.cause)
+                self._note_failed_waking(name, error)
 
     def _note_waking(self, name: str, header: bytes, body: bytes) -> None:
-        """After any other failure, it is tried again when it has been idle."""
-        if isinstance(error := codec.decode_reply(header, body)[1], UnavailableError):
-            self.homes.schedule(name, 0)
-        elif error:
-            log.warning("space not loaded", space=name, cause=error.cause)
+        if error := codec.decode_reply(header, body)[1]:
+            self._note_failed_waking(name, error)
         self._waking -= 1
+
+    def _note_failed_waking(self, name: str, error: Error) -> None:
+        if isinstance(error, UnavailableError):
+            self.homes.schedule(name, 0)
+        else:  # it is tried again when it has been idle
+            log.warning("space not loaded", space=name, cause=error.cause)
 
     def _unload(self, name: str, **reason: object) -> None:
         home = self.homes.all[name]
