@@ -87,13 +87,15 @@ class Residents:
 
     def reshard(self, name: str, shards: int) -> None:
         """Load a space anew, which must have nothing prepared."""
-        suspended = self.all[name].space.suspended() if name in self.all else []
-        if self._folder or name not in self.all:
-            if name in self.all:
-                self.unload(name)
-            self.load(name, shards, suspended)
+        if name not in self.all:
+            self.load(name, shards)
             return
         old, instance, _, _ = self.all[name]
+        suspended = old.suspended()
+        if self._folder:
+            self.unload(name)
+            self.load(name, shards, suspended)
+            return
         checkpoint, clock = old.checkpoint(), 0 if old.transactions.is_manual else None
         history = MemoryLog(self._limits.history, checkpoint.epoch)
         with ExitStack() as stack:
